@@ -1,0 +1,44 @@
+"""What the networks are shown, in training and inference alike."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lvbundle.transforms import PolarRemap, ResampleCrop
+from lvbundle.transforms.sampling import Frame
+
+CROP = ResampleCrop()
+POLAR = PolarRemap()
+
+HEART_RADIUS_MM = 40.0
+"""Short axes are zoomed until the ventricle has this epicardial radius."""
+HEART_LENGTH_MM = 110.0
+"""Long axes are zoomed until the mitral midpoint and the apex lie this far apart."""
+CLIP_SD = 5.0
+
+
+def heart_radius_mm(slice_radii_mm: np.ndarray) -> float:
+    """A ventricle's size from its slices' epicardial radii at their largest; one wrong slice cannot set it."""
+    return float(np.median(np.sort(slice_radii_mm)[-3:]))
+
+
+def upright_frame(landmarks_mm: Tensor, flip: bool = False) -> Frame:
+    """Frames centred between mitral midpoint and apex [n, 2, 2], with the apex on the x axis."""
+    x, y = (landmarks_mm[:, 1] - landmarks_mm[:, 0]).unbind(-1)
+    zoom = HEART_LENGTH_MM / torch.hypot(x, y).clamp(min=1)
+    return Frame.at(landmarks_mm.mean(dim=1), zoom, torch.atan2(y, x), flip)
+
+
+def within_circle(points: Tensor, radius_mm: Tensor) -> Tensor:
+    """The circular mask [n, 1, a, b] of a grid [a, b, 2] for radii [n]."""
+    return points.norm(dim=-1) <= radius_mm[:, None, None, None]
+
+
+def z_score(images: Tensor, visible: Tensor) -> Tensor:
+    """Each channel of [n, channel, a, b] to mean 0 and SD 1 over the visible points; the rest become 0."""
+    weight = visible.to(images.dtype)
+    count = weight.sum(dim=(2, 3), keepdim=True).clamp(min=1)
+    centred = (images - (images * weight).sum(dim=(2, 3), keepdim=True) / count) * weight
+    sd = (centred.square().sum(dim=(2, 3), keepdim=True) / count).sqrt()
+    # The image's own spread keeps a still slice's harmonic, mere rounding error, from being blown up.
+    return (centred / (sd + 1e-3 * sd[:, :1] + torch.finfo(sd.dtype).tiny)).clamp_(-CLIP_SD, CLIP_SD)

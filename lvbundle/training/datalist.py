@@ -1,0 +1,152 @@
+"""Datalists as labelled 2D examples. `docs/training.md` describes the format."""
+
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from lvbundle.errors import InputError
+from lvbundle.io.nifti import read_volume
+from lvbundle.networks.inputs import heart_radius_mm
+from lvbundle.study import CAVITY, MYOCARDIUM
+from lvbundle.training.example import Example
+from lvbundle.training.mask_landmarks import landmarks_from_mask
+from lvbundle.transforms import FirstHarmonic
+
+TYPICAL_EPI_TO_ENDO = 1.28
+"""Sizes a heart whose myocardium is not labelled."""
+END_SLICE_WEIGHT = 3.0
+"""The first and last slices of the ventricle, and those beyond, are few and hold most of the error."""
+
+Entry = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A datalist, and how to use it."""
+
+    datalist: str
+    weight: float = 1.0
+    """How often its images are drawn, relative to those of other sources."""
+    label_margin_px: float = 0.0
+    """How much wider than the true boundary its masks are."""
+    validation_share: float = 0.0
+    """The share of its training subjects to validate on instead."""
+
+
+def read_examples(sources: Sequence[Mapping[str, Any]], split: str, data_dir: str | Path = ".") -> list[Example]:
+    """Every image in one split of the sources' datalists."""
+    examples: list[Example] = []
+    for settings in sources:
+        source = Source(**settings)
+        path = Path(str(data_dir), source.datalist)
+        for entries in _subjects(path, split, source.validation_share):
+            if "approximate_spacing_mm" in entries[0]:
+                examples += (_long_axis(entry, path.parent, source) for entry in entries)
+            else:
+                examples += _short_axis(entries, path.parent, source)
+    if not examples:
+        raise InputError(f"The datalists have no {split} images; add some, or set a source's validation_share.")
+    return examples
+
+
+def _subjects(path: Path, split: str, validation_share: float) -> list[list[Entry]]:
+    try:
+        datalist = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"The datalist {path} cannot be read ({error}); check dataset_dir.") from error
+    splits: dict[str, str] = {}
+    chosen = defaultdict(list)
+    for name in ("training", "validation", "test"):
+        for entry in datalist.get(name, []):
+            subject = str(entry["subject"])
+            if splits.setdefault(subject, name) != name:
+                raise InputError(f"{path} has {subject} in both {splits[subject]} and {name}; keep it in one.")
+            set_aside = name == "training" and zlib.crc32(subject.encode()) / 2**32 < validation_share
+            if ("validation" if set_aside else name) == split:
+                chosen[subject].append(entry)
+    return list(chosen.values())
+
+
+def _long_axis(entry: Entry, folder: Path, source: Source) -> Example:
+    image, label = (np.array(Image.open(folder / entry[key]).convert("F")).T for key in ("image", "label"))
+    pixel_mm = float(entry["approximate_spacing_mm"])
+    landmarks_mm = torch.tensor(landmarks_from_mask(label > 0) * pixel_mm).float()
+    return Example(
+        image=torch.tensor(image),
+        pixel_mm=(pixel_mm, pixel_mm),
+        centre_mm=landmarks_mm.mean(dim=0),
+        heart_radius_mm=0.4 * float(torch.dist(*landmarks_mm)),
+        weight=source.weight,
+        landmarks_mm=landmarks_mm,
+    )
+
+
+def _short_axis(entries: list[Entry], folder: Path, source: Source) -> Iterator[Example]:
+    """A subject's slices, in all its labelled phases."""
+    volumes = [read_volume(folder / entry["label"]) for entry in entries]
+    labels = [torch.tensor(volume.voxels[:, 0]).round().byte() for volume in volumes]
+    images = [torch.tensor(read_volume(folder / entry["image"]).voxels[:, 0]) for entry in entries]
+    pixel_mm = volumes[0].plane(0).pixel_mm
+    for entry, image, label in zip(entries, images, labels, strict=True):
+        if image.shape != label.shape or not (label == CAVITY).any():
+            raise InputError(f"{entry['label']} must have its image's shape, and mark the cavity with 1.")
+
+    def radii_mm(masks: Tensor) -> Tensor:
+        return (masks.sum(dim=(1, 2)) * pixel_mm[0] * pixel_mm[1] / torch.pi).sqrt()
+
+    ventricles = [(label == CAVITY) | (label == MYOCARDIUM) for label in labels]
+    size_mm = max(
+        heart_radius_mm(radii_mm(ventricle).numpy()) * (1 if (label == MYOCARDIUM).any() else TYPICAL_EPI_TO_ENDO)
+        for label, ventricle in zip(labels, ventricles, strict=True)
+    )
+    harmonics = _harmonics(entries, images, folder)
+
+    for entry, image, label, ventricle in zip(entries, images, labels, ventricles, strict=True):
+        outer_mm, inner_mm = radii_mm(ventricle), radii_mm(label == CAVITY)
+        first, last = outer_mm.nonzero()[[0, -1], 0].tolist()
+        base = first if outer_mm[first] > outer_mm[last] else last
+        for index, number in enumerate(entry.get("slices", range(len(image)))):
+            nearest = int(min(outer_mm.nonzero()[:, 0], key=lambda other: abs(int(other) - index)))
+            region = label[nearest] == CAVITY if inner_mm[nearest] > 0 else ventricle[nearest]
+            yield Example(
+                image=image[index],
+                pixel_mm=pixel_mm,
+                centre_mm=region.nonzero().float().mean(dim=0) * torch.tensor(pixel_mm),
+                heart_radius_mm=size_mm,
+                weight=source.weight * (1.0 if first < index < last else END_SLICE_WEIGHT),
+                harmonics=harmonics.get(number, ()),
+                label=label[index] if nearest == index else None,
+                has_myocardium=bool((label[index] == MYOCARDIUM).any()),
+                basal=abs(index - base) <= 1,
+                margin_mm=source.label_margin_px * pixel_mm[0],
+                endo_radius_mm=float(inner_mm[nearest]),
+            )
+
+
+def _harmonics(entries: list[Entry], images: list[Tensor], folder: Path) -> dict[int, tuple[Tensor, ...]]:
+    """By slice number, for the slices that two phases are known to share."""
+    if len(entries) != 2 or (images[0].shape != images[1].shape and "slices" not in entries[0]):
+        return {}
+    first, second = (
+        dict(zip(entry.get("slices", range(len(image))), image, strict=True))
+        for entry, image in zip(entries, images, strict=True)
+    )
+    path = (folder / entries[0]["image"]).with_name("harmonic.nii.gz")
+    true = torch.tensor(read_volume(path).voxels[:, 0]) if path.exists() else None
+    harmonics: dict[int, tuple[Tensor, ...]] = {}
+    for number in first.keys() & second.keys():
+        stand_in = FirstHarmonic()(torch.stack([first[number], second[number]]))[0]
+        harmonics[number] = (stand_in,)
+        if true is not None and (true[number] >= 0).any():
+            # A sine's amplitude is half its swing, which fills in where the harmonic is unknown.
+            harmonics[number] += (torch.where(true[number] >= 0, true[number], stand_in / 2),)
+    return harmonics

@@ -1,0 +1,56 @@
+"""Drawing batches."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from torch.utils.data import DataLoader, Dataset, Sampler
+
+from lvbundle.training.batches import Batch
+from lvbundle.training.example import Example
+
+
+class _Batches(Dataset[Batch]):
+    """Batch n depends on the seed and n alone, so a resumed run sees what an unbroken one would."""
+
+    def __init__(
+        self, examples: Sequence[Example], make_batch: Callable[[list[Example]], Batch], size: int, seed: int
+    ) -> None:
+        self.examples, self.make_batch, self.size, self.seed = examples, make_batch, size, seed
+        self.weights = torch.tensor([examples[index].weight for index in range(len(examples))])
+
+    def __getitem__(self, number: int) -> Batch:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.seed * 1_000_003 + number)
+            drawn = torch.multinomial(self.weights, self.size, replacement=True)
+            return self.make_batch([self.examples[index] for index in drawn.tolist()])
+
+
+class _Numbers(Sampler[int]):
+    def __init__(self, count: int) -> None:
+        self.count, self.first = count, 0
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(self.first, self.first + self.count))
+
+    def __len__(self) -> int:
+        return self.count
+
+
+class ExampleLoader(DataLoader[Batch]):
+    """`steps` batches of examples drawn by weight. They are the same each time, until `start_at` moves on."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        make_batch: Callable[[list[Example]], Batch],
+        batch_size: int,
+        steps: int,
+        seed: int = 0,
+        num_workers: int = 0,
+    ) -> None:
+        self.numbers = _Numbers(steps)
+        batches = _Batches(examples, make_batch, batch_size, seed)
+        super().__init__(batches, batch_size=None, sampler=self.numbers, num_workers=num_workers)
+
+    def start_at(self, step: int) -> None:
+        self.numbers.first = step

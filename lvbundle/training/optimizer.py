@@ -1,0 +1,48 @@
+"""Muon for convolutions. torch's own takes only 2D parameters, and needs bfloat16 to be quick."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+MOMENTUM = 0.95
+LEAST_RANK = 8
+ADAM_UPDATE_RMS = 0.2
+
+
+class Muon(torch.optim.AdamW):
+    """Steps weight matrices along their orthogonalised momentum, and all other parameters by AdamW."""
+
+    def __init__(self, params: Iterable[Tensor], lr: float, weight_decay: float = 0.0) -> None:
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
+        for parameter in params:
+            is_matrix = parameter.ndim > 1 and parameter.shape[1] > 1 and len(parameter) >= LEAST_RANK
+            (matrices if is_matrix else others).append(parameter)
+        super().__init__([{"params": matrices}, {"params": others, "weight_decay": 0}], lr, weight_decay=weight_decay)
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        group = self.param_groups[0]
+        for weight in group["params"]:
+            state = self.state[weight]
+            if not state:
+                state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+            state["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
+            direction = _orthogonalise(weight.grad.lerp(state["momentum"], MOMENTUM).flatten(1))
+            rate = group["lr"] * ADAM_UPDATE_RMS * max(direction.shape) ** 0.5
+            weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(direction.reshape(weight.shape), alpha=rate)
+            weight.grad = None  # AdamW passes over parameters without a gradient.
+        super().step()
+
+
+def _orthogonalise(matrix: Tensor) -> Tensor:
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalise(matrix.T).T
+    linear, cubic, quintic = NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
+    return matrix

@@ -1,0 +1,59 @@
+"""The one resampler. Crops, polar maps, zooms and augmentations are all grids of points in millimetres."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import grid_sample
+
+Pair = Sequence[float]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A batch of coordinate frames, each laid on an image: source = centre + point @ basis."""
+
+    centre_mm: Tensor
+    """[n, 2]"""
+    basis: Tensor
+    """[n, 2, 2]: rows are the frame's unit steps in source millimetres."""
+
+    @classmethod
+    def at(
+        cls, centre_mm: Tensor, zoom: Tensor | float = 1.0, angle: Tensor | float = 0.0, flip: Tensor | bool = False
+    ) -> "Frame":
+        """Frames that magnify by `zoom`, with x turned by `angle` radians and y mirrored where `flip`."""
+        zooms, angles, flips = (
+            torch.as_tensor(value).to(centre_mm).expand(len(centre_mm)) for value in (zoom, angle, flip)
+        )
+        x = torch.stack([angles.cos(), angles.sin()], dim=1)
+        y = torch.stack([-angles.sin(), angles.cos()], dim=1) * (1 - 2 * flips[:, None])
+        return cls(centre_mm, torch.stack([x, y], dim=1) / zooms[:, None, None])
+
+    def to_source(self, points: Tensor) -> Tensor:
+        """Frame points [n or 1, ..., 2] in source millimetres [n, ..., 2]."""
+        # All x, then all y in memory: arithmetic on interleaved pairs is several times slower.
+        planar = points.reshape(len(points), -1, 2).mT.contiguous().expand(len(self.basis), -1, -1)
+        placed = torch.baddbmm(self.centre_mm[:, :, None], self.basis.mT, planar)
+        return placed.view(-1, 2, *points.shape[1:-1]).movedim(1, -1)
+
+    def from_source(self, points_mm: Tensor) -> Tensor:
+        """Source points [n, ..., 2] in the frame."""
+        offsets = points_mm.reshape(len(points_mm), -1, 2) - self.centre_mm[:, None]
+        return (offsets @ self.basis.inverse()).reshape(points_mm.shape)
+
+
+def sample(images: Tensor, pixel_mm: Pair, points_mm: Tensor) -> tuple[Tensor, Tensor]:
+    """Interpolate images [n, channel, x, y] linearly at points [n, a, b, 2].
+
+    Returns the values [n, channel, a, b], zero beyond the image, and which points lie inside [n, 1, a, b].
+    """
+    pixel = points_mm.new_tensor(pixel_mm)
+    scale = 2 / (pixel * points_mm.new_tensor(images.shape[2:]))
+    grid = (points_mm * scale).add_(pixel * scale / 2 - 1)
+    within = grid.abs() <= 1
+    inside = (within[..., 0] & within[..., 1])[:, None]
+    # grid_sample's first coordinate runs along the last axis.
+    values = grid_sample(images.mT, grid, padding_mode="border", align_corners=False)
+    return values * inside, inside
