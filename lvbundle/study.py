@@ -1,12 +1,14 @@
 """A study as planes in patient space. `docs/conventions.md` fixes the axes and units."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 Role = Literal["short_axis", "two_chamber", "three_chamber", "four_chamber", "unused"]
 CAVITY, MYOCARDIUM = 1, 2
+RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+"""Also its own inverse."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +83,7 @@ class Grid:
     shape: tuple[int, int, int]
     slice_indices: tuple[int, ...]
     """The grid slice of each short-axis cine."""
-    header: bytes | None = None
+    header: Any = None
     """An image file's own NIfTI header, which its mask repeats."""
     file_axes: tuple[int, int, int] = (0, 1, 2)
     """The axes of that file which hold x, y and the slices."""
@@ -115,3 +117,7 @@ class Study:
     def positions_mm(self) -> np.ndarray:
         """Each slice's position along `normal`, ascending."""
         return np.array([cine.plane.origin_mm for cine in self.short_axis]) @ self.normal
+
+    def slice_number(self, index: int | np.integer) -> int:
+        """What users call a short-axis cine: its slice in the mask, counted from 0."""
+        return self.grid.slice_indices[index]

@@ -1,12 +1,31 @@
 """Limits on input, far above any real study, checked before the memory is spent."""
 
 from lvbundle.errors import InputError
+from lvbundle.study import Study
 
 MAX_PIXELS = 1_000_000_000
 MAX_FILES = 200_000
 MAX_UNPACKED_BYTES = 20 * 2**30
+LEAST_SLICES = 3
+PIXEL_MM = (0.2, 5.0)
+SLICE_DISTANCE_MM = (0.5, 30.0)
+MAX_FOV_MM = 1000.0
 
 
 def check_pixel_count(pixels: int, name: str) -> None:
     if pixels > MAX_PIXELS:
         raise InputError(f"{name} has {pixels:,} pixels, over the limit of {MAX_PIXELS:,}; give the cines alone.")
+
+
+def check_geometry(study: Study, name: str) -> None:
+    if len(study.short_axis) < LEAST_SLICES:
+        raise InputError(f"{name} has fewer than {LEAST_SLICES} slices; give the whole short-axis stack.")
+    planes = [cine.plane for cine in study.short_axis]
+    for what, sizes, (low, high) in (
+        ("a pixel spacing", [size for plane in planes for size in plane.pixel_mm], PIXEL_MM),
+        ("a slice distance", [study.slice_distance_mm], SLICE_DISTANCE_MM),
+        ("a field of view", [size for plane in planes for size in plane.extent_mm], (20.0, MAX_FOV_MM)),
+    ):
+        for size in sizes:
+            if not low <= size <= high:
+                raise InputError(f"{name} has {what} of {size:.3g} mm, outside {low:g} to {high:g}; correct its header.")

@@ -9,9 +9,8 @@ import numpy as np
 
 from lvbundle.errors import InputError
 from lvbundle.io.limits import check_pixel_count
-from lvbundle.study import Plane
+from lvbundle.study import RAS_TO_LPS, Cine, Grid, Plane, Series, Study
 
-RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 MILLIMETRES_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 SPACING_TOLERANCE = 0.01
 _UNREADABLE = (
@@ -32,7 +31,7 @@ class Volume:
     """float32 [slice, phase, x, y]."""
     affine: np.ndarray
     """From (x, y, slice) indices to RAS millimetres."""
-    header: bytes
+    header: nib.Nifti1Header
     file_axes: tuple[int, int, int]
 
     @property
@@ -75,9 +74,39 @@ def read_volume(path: Path) -> Volume:
     return Volume(
         voxels=np.ascontiguousarray(voxels.reshape(*shape[:3], -1).transpose(across, 3, x, y)),
         affine=affine[:, [x, y, across, 3]],
-        header=image.header.binaryblock,
+        header=image.header,
         file_axes=(x, y, across),
     )
+
+
+def read_study(path: Path) -> Study:
+    """An image file as a short-axis stack."""
+    volume = read_volume(path)
+    cines = tuple(Cine(frames, volume.plane(index), (0,)) for index, frames in enumerate(volume.voxels))
+    plane = cines[0].plane
+    return Study(
+        short_axis=cines,
+        slice_distance_mm=float(abs(plane.distance_mm(volume.plane(1).origin_mm))),
+        grid=Grid(volume.affine, (*plane.shape, len(cines)), tuple(range(len(cines))), volume.header, volume.file_axes),
+        series=(Series(None, "", "short_axis", "An image file is taken to be a short-axis stack."),),
+    )
+
+
+def write_on_grid(voxels: np.ndarray, grid: Grid, path: Path) -> None:
+    """Write [x, y, slice, phase]. An image file's grid gets that file's shape, axis order and geometry."""
+    if grid.header is None:
+        image = nib.Nifti1Image(voxels, grid.affine)
+        image.set_qform(grid.affine, code="scanner")
+        image.set_sform(grid.affine, code="scanner")
+        image.header.set_xyzt_units("mm")
+    else:
+        in_file_order = voxels.transpose(*np.argsort(grid.file_axes), 3).reshape(grid.header.get_data_shape())
+        kind = nib.Nifti2Image if isinstance(grid.header, nib.Nifti2Header) else nib.Nifti1Image
+        image = kind(in_file_order, None, grid.header, dtype=voxels.dtype)
+        image.header.extensions.clear()
+        for field, blank in {"descrip": "", "aux_file": "", "cal_min": 0, "cal_max": 0}.items():
+            image.header[field] = blank
+    nib.save(image, path)
 
 
 def _true_affine(image: nib.Nifti1Image, name: str) -> np.ndarray:
@@ -93,5 +122,7 @@ def _true_affine(image: nib.Nifti1Image, name: str) -> np.ndarray:
             f"{name} states two voxel spacings, {sizes.round(2)} in its affine and {pixdim.round(2)} "
             "in pixdim; correct the wrong one."
         )
+    if abs(np.linalg.det(affine[:3, :3] / nib.affines.voxel_sizes(affine))) < 0.5:
+        raise InputError(f"{name} has an affine whose axes are far from perpendicular; convert it again.")
     affine[:3] *= MILLIMETRES_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
     return affine

@@ -24,6 +24,10 @@ class Networks(nn.Module):
         )
         self.sha256 = sha256
 
+    @property
+    def device(self) -> torch.device:
+        return self.mb.output_scale.device
+
     def forward(self, polar_maps: Tensor) -> Tensor:
         """MB, as the network that MONAI's single-network tools see."""
         return self.mb(polar_maps)

@@ -57,6 +57,8 @@ class Augmentation:
     """Of a view that misses the heart."""
     atrium_probability: float = 0.0
     """That a basal slice has its wall thinned away, to stand for the atrium."""
+    atrium_crescent: float = 0.0
+    """In half of those, up to this share of the wall stays, as in a slice just above the valve."""
     fold_probability: float = 0.0
     """That a four-chamber view is mirrored about its axis, to stand for other views."""
     swap_probability: float = 0.0

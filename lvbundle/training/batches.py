@@ -27,7 +27,7 @@ def _sample_each(images: Sequence[Tensor], examples: Sequence[Example], points_m
     return torch.cat(values), torch.cat(inside)
 
 
-def _thin_wall(example: Example, points_mm: Tensor) -> Tensor:
+def _thin_wall(example: Example, points_mm: Tensor, crescent: float) -> Tensor:
     """Move sampling points so that the cavity turns irregular and fills the myocardium's place."""
     offset = torch.complex(*(points_mm - example.centre_mm).unbind(-1))
     angle = offset.angle()
@@ -36,6 +36,9 @@ def _thin_wall(example: Example, points_mm: Tensor) -> Tensor:
     lobes = sum(0.06 * torch.randn(1) * torch.cos(order * angle + 7 * torch.rand(1)) for order in (2, 3, 4))
     radius = offset.abs() * (1 + lobes)
     wall = torch.minimum(uniform(1, 0.3, 1.5), epi / 2)
+    if crescent:
+        left = torch.cos(angle + 7 * torch.rand(1)) - torch.cos(math.pi * uniform(1, -crescent, crescent).clamp(min=0))
+        wall = wall + (epi - endo - wall).clamp(min=0) * (4 * left).clamp(0, 1)
     inside = radius * endo / (epi - wall).clamp(min=1)
     across = epi - (epi - radius) * (epi - endo) / wall.clamp(min=0.1)
     radius = torch.where(radius < epi - wall, inside, torch.where(radius < epi, across, radius))
@@ -70,7 +73,7 @@ class _ShortAxisBatches(ABC):
         present = torch.tensor([example.label is not None for example in examples]) & ~elsewhere
         for index, example in enumerate(examples):
             if present[index] and example.basal and example.has_myocardium and chance(1, vary.atrium_probability):
-                points_mm[index], present[index] = _thin_wall(example, points_mm[index]), False
+                points_mm[index], present[index] = _thin_wall(example, points_mm[index], vary.atrium_crescent), False
         images, visible = _sample_each([self._channels(example) for example in examples], examples, points_mm)
 
         reach_mm = torch.tensor([example.greatest_radius_mm for example in examples]) * zooms + shifts

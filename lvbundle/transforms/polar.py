@@ -6,21 +6,16 @@ import torch
 from monai.transforms import Transform
 from torch import Tensor
 
+from lvbundle.result import rays
 from lvbundle.transforms.resample import GridTransform
 from lvbundle.transforms.sampling import Pair, sample
-
-
-def ray_directions(angles: int) -> Tensor:
-    """Unit vectors [angles, 2], evenly spaced from +x towards +y."""
-    turn = torch.arange(angles) * (2 * math.pi / angles)
-    return torch.stack([turn.cos(), turn.sin()], dim=1)
 
 
 class PolarRemap(GridTransform):
     """[channel, x, y] to [channel, radius, angle]. Row i lies (i + 0.5) × `step_mm` from the centre."""
 
     def __init__(self, radii: int = 80, angles: int = 96, step_mm: float = 1.0) -> None:
-        super().__init__(((torch.arange(radii) + 0.5) * step_mm)[:, None, None] * ray_directions(angles))
+        super().__init__(((torch.arange(radii) + 0.5) * step_mm)[:, None, None] * torch.tensor(rays(angles)).float())
         self.step_mm = step_mm
 
     def radii_mm(self, polar_mask: Tensor) -> Tensor:

@@ -1,0 +1,5 @@
+"""`python -m lvbundle`."""
+
+from lvbundle.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,85 @@
+"""Reasons to review a result that hold for any method."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lvbundle.measure import slab_edges_mm, sum_discs
+from lvbundle.result import ENDO, EPI, LeftVentricle, Phases, Quality, Segmentation, area_mm2
+from lvbundle.study import Flag, Study
+
+FAR_APART_MM = 12.5
+OPEN_END_AREA = 0.5
+"""A ventricle that leaves the stack at both ends with over this share of its widest area has lost its apex."""
+UNCOVERED_AXIS = {"base": 0.12, "apex": 0.25}
+"""The share of the long axis that may lie beyond the stack. The base has half a slice of leeway in it."""
+MYOCARDIAL_RATIO = (0.7, 1.4)
+"""ES over ED. Muscle keeps its volume."""
+PLAUSIBLE_EF_PERCENT = (5.0, 88.0)
+PLAUSIBLE_MASS_G_PER_ML = (0.25, 3.0)
+
+
+def check(study: Study, segmentation: Segmentation, measures: LeftVentricle, phases: Phases) -> Quality:
+    flags = (
+        *study.flags,
+        *segmentation.flags,
+        *_coverage(study, segmentation, phases.ed or 0),
+        *_image_edge(study, segmentation, phases.ed or 0),
+        *_plausibility(study, segmentation, measures, phases),
+    )
+    return Quality("review" if flags else "ok", flags)
+
+
+def _coverage(study: Study, segmentation: Segmentation, phase: int) -> Iterator[Flag]:
+    if study.slice_distance_mm > FAR_APART_MM:
+        yield Flag(
+            "slices_far_apart",
+            f"The slices are {study.slice_distance_mm:.1f} mm apart, so the volumes are coarse.",
+        )
+    contours, landmarks = segmentation.contours, segmentation.landmarks
+    areas = area_mm2(contours.radii_mm[:, phase, ENDO]) * contours.drawn[:, phase]
+    uncovered = ["apex"] if areas[[0, -1]].min() > OPEN_END_AREA * areas.max() else []
+    if landmarks is not None:
+        ends = {"base": landmarks.mitral_centre_mm[phase], "apex": landmarks.apex_mm[phase]}
+        low, high = slab_edges_mm(study)[[0, -1]]
+        length = np.linalg.norm(ends["base"] - ends["apex"])
+        for name, point in ends.items():
+            position = point @ study.normal
+            if max(low - position, position - high) > UNCOVERED_AXIS[name] * length:
+                uncovered.append(name)
+    for name in dict.fromkeys(uncovered):
+        yield Flag(f"{name}_not_covered", f"The stack ends short of the {name}, so the volumes read low.")
+
+
+def _image_edge(study: Study, segmentation: Segmentation, phase: int) -> Iterator[Flag]:
+    contours = segmentation.contours
+    for index in np.flatnonzero(contours.drawn[:, phase]):
+        plane, points_mm = study.short_axis[index].plane, contours.points_mm(index, phase)[EPI]
+        if np.maximum(-points_mm, points_mm - plane.extent_mm).max() > max(plane.pixel_mm):
+            yield Flag("cut_by_edge", f"The image's edge cuts the ventricle in slice {study.slice_number(index)}.")
+            return
+
+
+def _plausibility(
+    study: Study, segmentation: Segmentation, measures: LeftVentricle, phases: Phases
+) -> Iterator[Flag]:
+    if measures.ef_percent is None or measures.edv_ml is None:
+        return
+    if not PLAUSIBLE_EF_PERCENT[0] <= measures.ef_percent <= PLAUSIBLE_EF_PERCENT[1]:
+        yield Flag(
+            "implausible_ef",
+            f"An EF of {measures.ef_percent:.0f}% is unlikely; the phases may not span a heartbeat.",
+        )
+    if not PLAUSIBLE_MASS_G_PER_ML[0] <= measures.mass_g / measures.edv_ml <= PLAUSIBLE_MASS_G_PER_ML[1]:
+        yield Flag(
+            "implausible_mass",
+            f"A mass of {measures.mass_g:.0f} g is unlikely beside an EDV of {measures.edv_ml:.0f} mL.",
+        )
+    areas = area_mm2(segmentation.contours.radii_mm)
+    wall = sum_discs(areas[..., EPI] - areas[..., ENDO], segmentation.contours, study, None)
+    ratio = wall[phases.es] / max(wall[phases.ed], 1e-9)
+    if not MYOCARDIAL_RATIO[0] <= ratio <= MYOCARDIAL_RATIO[1]:
+        yield Flag(
+            "myocardium_not_conserved",
+            f"The myocardium at ES is {ratio:.0%} of that at ED; a contour or the basal slice may be wrong.",
+        )

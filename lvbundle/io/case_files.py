@@ -1,0 +1,68 @@
+"""The files of one case. `docs/usage.md` describes them."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lvbundle.io.nifti import write_on_grid
+from lvbundle.io.overview import draw_overview
+from lvbundle.raster import image_stack, label_map
+from lvbundle.result import ENDO, EPI, Result
+
+FORMAT_VERSION = 1
+RESULTS = "results.json"
+
+
+def write_case(result: Result, name: str, folder: Path) -> None:
+    study = result.study
+    write_on_grid(label_map(study, result.contours), study.grid, folder / "segmentation.nii.gz")
+    if study.grid.header is None:
+        write_on_grid(_compact(image_stack(study)), study.grid, folder / "image.nii.gz")
+    draw_overview(result, name).save(folder / "overview.png", compress_level=3)
+    (folder / "contours.json").write_text(json.dumps(_contours(result), separators=(",", ":"), allow_nan=False))
+    (folder / RESULTS).write_text(json.dumps(results_document(result, name), indent=2, allow_nan=False) + "\n")
+
+
+def results_document(result: Result, name: str) -> dict[str, Any]:
+    landmarks = result.landmarks
+    return {
+        "format_version": FORMAT_VERSION,
+        "case": name,
+        "left_ventricle": asdict(result.left_ventricle),
+        "phases": asdict(result.phases),
+        "quality": asdict(result.quality),
+        "series": [asdict(series) for series in result.series],
+        "landmarks": landmarks and {key: points.round(2).tolist() for key, points in asdict(landmarks).items()},
+        "provenance": asdict(result.provenance),
+    }
+
+
+def _contours(result: Result) -> dict[str, Any]:
+    study, contours = result.study, result.contours
+    return {
+        "format_version": FORMAT_VERSION,
+        "slice_distance_mm": study.slice_distance_mm,
+        "slices": [
+            {
+                "slice": study.slice_number(index),
+                "origin_mm": cine.plane.origin_mm.tolist(),
+                "axes": cine.plane.axes.tolist(),
+                "pixel_mm": cine.plane.pixel_mm,
+                "share": contours.shares[index].tolist(),
+                "centre_mm": contours.centres_mm[index].tolist(),
+                "endocardium_mm": contours.radii_mm[index, :, ENDO].tolist(),
+                "epicardium_mm": contours.radii_mm[index, :, EPI].tolist(),
+            }
+            for index, cine in enumerate(study.short_axis)
+        ],
+    }
+
+
+def _compact(images: np.ndarray) -> np.ndarray:
+    """As 16-bit integers where that loses nothing, which is usual."""
+    with np.errstate(invalid="ignore"):
+        integers = images.astype(np.int16)
+    return integers if np.array_equal(integers, images) else images

@@ -1,0 +1,155 @@
+"""From the paths that a user gives to named studies."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+
+from lvbundle.errors import InputError
+from lvbundle.io import nifti
+from lvbundle.io.dicom import reader
+from lvbundle.io.dicom.grouping import split_studies
+from lvbundle.io.dicom.images import Image, read_images
+from lvbundle.io.files import Archive, Container, Folder, is_clutter
+from lvbundle.io.limits import MAX_FILES, check_geometry
+from lvbundle.io.output_folder import MANIFEST, SUMMARY
+from lvbundle.study import Study
+
+IMAGE_SUFFIXES = (".nii.gz", ".nii")
+OWN_CASE_SUFFIXES = (*IMAGE_SUFFIXES, ".zip")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A study that has been found but not yet read. An input that holds none is a case that fails to read."""
+
+    name: str
+    identity: str
+    """A hash of where it lies: the same in every run."""
+    load: Callable[[], Study]
+
+    def read(self) -> Study:
+        study = self.load()
+        check_geometry(study, self.name)
+        return study
+
+
+class Cases(Sequence[Case]):
+    """The studies in some inputs, under distinct names. The inputs are searched on first use."""
+
+    def __init__(self, inputs: str | Path | Sequence[str | Path]) -> None:
+        self.inputs = [Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
+
+    @cached_property
+    def _cases(self) -> list[Case]:
+        paths = (Path(os.path.abspath(path)) for path in self.inputs)  # noqa: PTH100  A link keeps its own name.
+        cases = {case.identity: case for path in paths for case in _find(path)}.values()
+        # Some file systems ignore letter case.
+        names = Counter(case.name.casefold() for case in cases)
+        names[SUMMARY] += 1
+        return [
+            replace(case, name=f"{case.name}-{case.identity[:6]}") if names[case.name.casefold()] > 1 else case
+            for case in cases
+        ]
+
+    def __len__(self) -> int:
+        return len(self._cases)
+
+    def __getitem__(self, index: int) -> Case:  # type: ignore[override]
+        return self._cases[index]
+
+
+def _name(file_name: str) -> str:
+    suffix = next((suffix for suffix in OWN_CASE_SUFFIXES if file_name.lower().endswith(suffix)), "")
+    stem = file_name[: len(file_name) - len(suffix)].lstrip(".")
+    return "".join(letter if letter.isprintable() else "_" for letter in stem) or "study"
+
+
+def _identity(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()
+
+
+def _case(path: Path, load: Callable[[], Study]) -> Case:
+    return Case(_name(path.name), _identity(path), load)
+
+
+def _find(path: Path) -> list[Case]:
+    try:
+        if path.is_dir():
+            return _in_folder(path)
+        if not path.exists():
+            raise InputError(f"{path} does not exist; check the path.")
+        if path.name.lower().endswith(IMAGE_SUFFIXES):
+            return [_case(path, partial(nifti.read_study, path))]
+        if path.suffix.lower() == ".zip":
+            cases, remedy = _in_dicom(Archive(path), alone=True), "unpack it if it holds NIfTI files or other zips"
+        else:
+            cases = _in_dicom(Folder(path.parent, (path.name,)), alone=True, named=path)
+            remedy = "give a DICOM folder or zip, or a .nii or .nii.gz file"
+        if not cases:
+            raise InputError(f"{path.name} holds no DICOM images; {remedy}.")
+        return cases
+    except (InputError, OSError) as error:
+        return [_case(path, partial(_fail, str(error)))]
+
+
+def _fail(message: str) -> Study:
+    raise InputError(message)
+
+
+def _in_folder(folder: Path) -> list[Case]:
+    own_cases: list[Path] = []
+    others: list[str] = []
+    for path in _walk(folder):
+        if path.name.lower().endswith(OWN_CASE_SUFFIXES):
+            own_cases.append(path)
+        else:
+            others.append(path.relative_to(folder).as_posix())
+        if len(own_cases) + len(others) > MAX_FILES:
+            raise InputError(f"{folder.name} has over {MAX_FILES:,} files; give its studies as separate inputs.")
+    cases = _in_dicom(Folder(folder, tuple(others)), alone=not own_cases)
+    cases += [case for path in own_cases for case in _find(path)]
+    if not cases:
+        raise InputError(f"{folder.name} holds no DICOM images, zips or NIfTI files; check the path.")
+    return cases
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Its files in a fixed order, without earlier results. Links are followed, but no folder is entered twice."""
+    seen = set()
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for root, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        real = Path(root).resolve()
+        if real in seen or MANIFEST in files:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not is_clutter(name))
+        paths = (Path(root, name) for name in sorted(files) if not is_clutter(name))
+        yield from (path for path in paths if path.is_file())
+
+
+def _in_dicom(container: Container, alone: bool, named: Path | None = None) -> list[Case]:
+    """A study is named after the input, or, where the input holds more, after the folder that is its own."""
+    names = container.names
+    with container.opened() as open_file:
+        images = read_images(names, open_file)
+    studies = split_studies(images) if images else []
+    own_folders = isinstance(container, Folder) and not (alone and len(studies) == 1)
+    cases = []
+    for study in studies:
+        name = _name((own_folders and _top_folder(study)) or (named or container.path).name)
+        identity = _identity(container.path / min(image.file for image in study))
+        cases.append(Case(name, identity, partial(reader.read_study, study, container, name)))
+    return cases
+
+
+def _top_folder(study: list[Image]) -> str | None:
+    tops = {PurePosixPath(image.file).parent.parts[:1] for image in study}
+    return next(iter(tops.pop()), None) if len(tops) == 1 else None

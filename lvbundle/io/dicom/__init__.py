@@ -1,0 +1,1 @@
+"""DICOM files to studies: images, then cines, then the stack."""

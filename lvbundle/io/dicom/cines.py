@@ -1,0 +1,120 @@
+"""Images to cines: which belong together, and in what order."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from lvbundle.io.dicom.images import Image
+from lvbundle.study import Plane
+
+T = TypeVar("T")
+SAME_POSITION_MM = 0.25
+SAME_DIRECTION = 0.005
+LEAST_PHASES = 5
+"""Fewer images of one plane are repeats or echoes, not a heartbeat."""
+CLOSED_CYCLE = 0.9
+"""A cine that covers less of the RR interval than this was gated prospectively."""
+
+
+def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
+@dataclass(frozen=True, eq=False)
+class CineImages:
+    """One acquisition of one plane, before any pixel is read."""
+
+    images: tuple[Image, ...]
+    """In order of time."""
+    plane: Plane
+    slots: tuple[int, ...]
+    """Each image's phase. A missing frame leaves its number out."""
+    phases: int
+    closed: bool
+
+    @property
+    def acquired(self) -> tuple[float, ...]:
+        return max(image.acquired for image in self.images)
+
+    @property
+    def spoiled(self) -> bool:
+        return self.images[0].protocol[1]
+
+
+def find_cines(images: Sequence[Image]) -> list[CineImages]:
+    usable = [image for image in images if image.unusable is None]
+    cines = []
+    for plane, in_plane in _by_plane(usable):
+        for series in _by_series(in_plane):
+            ordered = _last_heartbeat(series)
+            if len(ordered) >= LEAST_PHASES:
+                cines.append(_timed(ordered, plane))
+    return cines
+
+
+def _by_plane(images: Sequence[Image]) -> list[tuple[Plane, list[Image]]]:
+    planes: list[tuple[Plane, list[Image]]] = []
+    origins = np.empty((len(images), 3))
+    for group in sorted(group_by(images, lambda image: image.place), key=lambda group: group[0].place):
+        plane = group[0].plane
+        assert plane is not None
+        near = np.abs(origins[: len(planes)] - plane.origin_mm).max(axis=1) < SAME_POSITION_MM
+        for other, members in (planes[index] for index in np.flatnonzero(near)):
+            if other.shape == plane.shape and np.abs(other.axes - plane.axes).max() < SAME_DIRECTION:
+                members += group
+                break
+        else:
+            origins[len(planes)] = plane.origin_mm
+            planes.append((plane, group))
+    return planes
+
+
+def _by_series(images: list[Image]) -> list[list[Image]]:
+    """Split one plane's images by series, where series mean anything: some exports give each image its own."""
+    distinct = group_by(images, lambda image: (image.instance_uid, image.acquired, image.time_ms, image.temporal_index))
+    # Images that nothing tells apart are copies only if they have a UID to share.
+    images = [image for group in distinct for image in (group[:1] if group[0].instance_uid else group)]
+    uids = Counter(image.series_uid for image in images)
+    numbers = Counter(image.series_number for image in images)
+    return group_by(
+        images,
+        lambda image: (
+            image.series_uid if uids[image.series_uid] > 1 else None,
+            image.series_number if numbers[image.series_number] > 1 else None,
+            image.protocol,
+        ),
+    )
+
+
+def _last_heartbeat(images: list[Image]) -> list[Image]:
+    """In order of time. Where a series holds the plane twice, the later acquisition."""
+    images = sorted(images, key=lambda image: image.acquired)
+    declared = int(images[-1].declared_phases or 0)
+    if declared >= LEAST_PHASES and len(images) % declared == 0:
+        images = images[-declared:]
+    for times in ([image.time_ms for image in images], [image.temporal_index for image in images]):
+        known = [time for time in times if time is not None]
+        if len(known) == len(images) and len(set(known)) > 1:
+            return [image for _, image in sorted(dict(zip(known, images, strict=True)).items())]
+    numbered = sorted(images, key=lambda image: image.acquired[2:])
+    return numbered if len({image.acquired[2:] for image in images}) == len(images) else []
+
+
+def _timed(images: list[Image], plane: Plane) -> CineImages:
+    first, count = images[0], len(images)
+    times = np.array([image.time_ms or 0.0 for image in images])
+    step = float(np.median(np.diff(times)))
+    if step <= 0:
+        return CineImages(tuple(images), plane, tuple(range(count)), count, closed=True)
+    slots = np.concatenate([[0], np.maximum(np.round(np.diff(times) / step), 1).cumsum()]).astype(int)
+    phases = int(slots[-1]) + 1
+    if first.declared_phases == phases + 1:  # The first or the last frame is missing.
+        slots, phases = slots + (times[0] > 0.75 * step), phases + 1
+    closed = not first.cycle_ms or phases * step >= CLOSED_CYCLE * first.cycle_ms
+    return CineImages(tuple(images), plane, tuple(slots.tolist()), phases, closed)

@@ -1,0 +1,146 @@
+"""One study's images to a `Study`. Only the cines that may be used are decoded."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import mode
+
+import numpy as np
+
+from lvbundle.errors import InputError
+from lvbundle.io.dicom.cines import LEAST_PHASES, CineImages, find_cines, group_by
+from lvbundle.io.dicom.images import Image, read_pixels
+from lvbundle.io.dicom.stack import Stack, find_stacks
+from lvbundle.io.files import Container
+from lvbundle.io.limits import LEAST_SLICES, check_pixel_count
+from lvbundle.study import Cine, Flag, Grid, Series, Study
+
+LONG_AXIS_COSINE = np.cos(np.radians(60))
+"""Between the normals. A plane more nearly parallel to the stack is no long axis."""
+UNEVEN_SHARE = 0.15
+
+
+def read_study(images: Sequence[Image], container: Container, name: str) -> Study:
+    cines = find_cines(images)
+    stacks = find_stacks(cines)
+    if not stacks:
+        raise InputError(_no_stack_message(images, cines, name))
+    stack = stacks[0]
+    grid, phases = stack.grid(), mode(cine.phases for cine in stack.cines)
+    crossing = [
+        cine
+        for cine in sorted(cines, key=lambda cine: cine.acquired)
+        if abs(cine.plane.normal @ stack.normal) < LONG_AXIS_COSINE and not (cine.spoiled and not stack.cines[0].spoiled)
+    ]
+    used = [*stack.cines, *crossing]
+    check_pixel_count(sum(max(phases, cine.phases) * int(np.prod(cine.plane.shape)) for cine in used), name)
+    check_pixel_count(phases * int(np.prod(grid.shape, dtype=float)), name)
+    with container.opened() as open_file:
+        pixels = read_pixels([image for cine in used for image in cine.images], open_file)
+
+    def readable(cine: CineImages) -> int:
+        return sum(image in pixels for image in cine.images)
+
+    for number, cine in zip(grid.slice_indices, stack.cines, strict=True):
+        if readable(cine) < cine.phases / 2:
+            raise InputError(f"{name}: most images of slice {number} are damaged or missing; export the study again.")
+    crossing = [cine for cine in crossing if readable(cine) >= cine.phases / 2]
+    flags = (*_stack_flags(stack, stacks[1:], grid), *_frame_flags(stack, grid, pixels))
+
+    series = _series_of(images)
+    index_of = {image: index for index, members in enumerate(series) for image in members}
+
+    def load(cine: CineImages) -> Cine:
+        return Cine(_frames(cine, pixels, phases), cine.plane, tuple(sorted({index_of[image] for image in cine.images})))
+
+    reasons = {
+        **dict.fromkeys(cines, "It is a cine, but neither part of the stack nor a long axis."),
+        **dict.fromkeys(crossing, "It cuts across the stack."),
+        **{cine: "It is another stack." for other in stacks[1:] for cine in other.cines},
+        **dict.fromkeys(stack.replaced, "Its slice was acquired again later."),
+    }
+    return Study(
+        short_axis=tuple(map(load, stack.cines)),
+        slice_distance_mm=stack.distance_mm,
+        grid=grid,
+        long_axis=tuple(map(load, crossing)),
+        series=tuple(_roles(series, stack, reasons)),
+        periodic=_is_closed(stack),
+        flags=flags,
+    )
+
+
+def _is_closed(stack: Stack) -> bool:
+    return mode(cine.closed for cine in stack.cines)
+
+
+def _frames(cine: CineImages, pixels: dict[Image, np.ndarray], phases: int) -> np.ndarray:
+    """The cine at `phases` even steps, interpolated in time if it has another number or lacks some."""
+    whole = [(slot, pixels.pop(image)) for slot, image in zip(cine.slots, cine.images, strict=True) if image in pixels]
+    frames = np.stack([frame for _, frame in whole])
+    if len(frames) == cine.phases == phases:
+        return frames
+    wanted, times = np.arange(phases) / phases, np.array([slot for slot, _ in whole]) / cine.phases
+    weights = [np.interp(wanted, times, one, period=1 if cine.closed else None) for one in np.eye(len(times))]
+    return np.tensordot(np.array(weights, np.float32).T, frames, axes=1)
+
+
+def _series_of(images: Sequence[Image]) -> list[list[Image]]:
+    uids = Counter(image.series_uid for image in images)
+    series = group_by(
+        images,
+        lambda image: (image.series_number, image.description, uids[image.series_uid] > 1 and image.series_uid),
+    )
+    return sorted(series, key=lambda members: (members[0].series_number or 0, min(image.place for image in members)))
+
+
+def _roles(series: list[list[Image]], stack: Stack, reasons: Mapping[CineImages, str]) -> Iterator[Series]:
+    in_stack = {image for cine in stack.cines for image in cine.images}
+    reason_of = {image: reason for cine, reason in reasons.items() for image in cine.images}
+    for members in series:
+        first = members[0]
+        if in_stack.intersection(members):
+            yield Series(first.series_number, first.description, "short_axis", "It is in the stack of parallel cines.")
+        else:
+            reason = next((reason_of[image] for image in members if image in reason_of), first.unusable)
+            yield Series(first.series_number, first.description, "unused", reason or "It is not a cine.")
+
+
+def _stack_flags(stack: Stack, others: list[Stack], grid: Grid) -> Iterator[Flag]:
+    if missing := sorted(set(range(grid.shape[2])) - set(grid.slice_indices)):
+        yield Flag("missing_slice", f"The stack lacks slice {_listed(missing)}; its neighbours stand in for it.")
+    offsets = stack.positions_mm - np.array(grid.slice_indices) * stack.distance_mm
+    if np.ptp(offsets) > UNEVEN_SHARE * stack.distance_mm:
+        yield Flag("uneven_slices", "The slices are unevenly spaced; the volumes allow for it, but the mask cannot.")
+    rivals = [other for other in others if other.rank[:2] == stack.rank[:2]]
+    if any(len(other.cines) > len(stack.cines) / 2 for other in rivals) or len(stack.replaced) > len(stack.cines) / 2:
+        numbers = sorted({cine.images[0].series_number or 0 for cine in stack.cines})
+        yield Flag(
+            "several_stacks",
+            f"The study has several stacks. Series {_listed(numbers)} was used; to use another, give it on its own.",
+        )
+    if not _is_closed(stack):
+        yield Flag("open_cycle", "The cine does not cover the whole heartbeat, as in prospective gating; EDV may read low.")
+
+
+def _frame_flags(stack: Stack, grid: Grid, pixels: Mapping[Image, np.ndarray]) -> Iterator[Flag]:
+    for number, cine in zip(grid.slice_indices, stack.cines, strict=True):
+        whole = {slot for slot, image in zip(cine.slots, cine.images, strict=True) if image in pixels}
+        if lost := sorted(set(range(cine.phases)) - whole):
+            yield Flag(
+                "missing_frame",
+                f"Phase {_listed(lost)} of slice {number} is missing or its file is damaged; it was interpolated.",
+            )
+
+
+def _listed(numbers: Sequence[int]) -> str:
+    return ", ".join(map(str, numbers))
+
+
+def _no_stack_message(images: Sequence[Image], cines: Sequence[CineImages], name: str) -> str:
+    problem = mode(image.unusable for image in images)
+    if problem is not None:
+        return f"{name} has no usable short-axis cine. {problem} Export the cine series again, with their tags kept."
+    return (
+        f"{name} has no short-axis cine: it needs {LEAST_SLICES} or more parallel slices of {LEAST_PHASES} or more "
+        f"phases, and has {len(cines)} cine slices in all; export the whole study."
+    )

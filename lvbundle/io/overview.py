@@ -1,0 +1,104 @@
+"""`overview.png`: the contours at ED and ES on every slice, and the volume curve."""
+
+import math
+import textwrap
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from lvbundle.result import EPI, Result
+
+TILE, GAP, MOST_COLUMNS, LEAST_WIDTH, CURVE_HEIGHT, LINE = 176, 4, 8, 1000, 240, 22
+OVERSAMPLING = 2
+BACKGROUND, TEXT, FAINT, WARNING = "#111418", "#e8e8e8", "#7c8591", "#f0e442"
+WALL_COLOURS = {"endocardium": "#ff9d1c", "epicardium": "#56b4e9"}
+"""Orange and sky blue stay distinct for colour-blind readers."""
+
+
+def draw_overview(result: Result, name: str) -> Image.Image:
+    slices = len(result.study.short_axis)
+    rows = math.ceil(slices / MOST_COLUMNS)
+    columns, step = math.ceil(slices / rows), TILE + GAP
+    width = max(columns * step + GAP, LEAST_WIDTH)
+    heading, named = _heading(result, name, width // 9), result.phases.named
+    top = LINE * (len(heading) + 1)
+    block = rows * step + LINE + GAP
+    curve_top = top + len(named) * block
+    picture = Image.new("RGB", (width, curve_top + (CURVE_HEIGHT if result.study.phases > 1 else 0)), BACKGROUND)
+    draw = ImageDraw.Draw(picture)
+    draw.font = ImageFont.load_default(15)
+
+    for number, (line, colour) in enumerate(heading):
+        draw.text((2 * GAP, 2 * GAP + number * LINE), line, colour)
+    for number, (wall, colour) in enumerate(WALL_COLOURS.items()):
+        draw.text((width - 220 + 115 * number, top), wall, colour)
+    for label, phase in named.items():
+        draw.text((2 * GAP, top), f"{label} (phase {phase})", TEXT)
+        for index in range(slices):
+            corner = (GAP + index % columns * step, top + LINE + index // columns * step)
+            picture.paste(_tile(result, index, phase), corner)
+            number_text = str(result.study.slice_number(index))
+            draw.text((corner[0] + GAP, corner[1] + 2), number_text, TEXT, stroke_width=1, stroke_fill=BACKGROUND)
+        top += block
+    if result.study.phases > 1:
+        _curve(draw, result, (70, curve_top + 35, width - 40, curve_top + CURVE_HEIGHT - 45))
+    return picture
+
+
+def _heading(result: Result, name: str, letters: int) -> list[tuple[str, str]]:
+    lv = result.left_ventricle
+    numbers = (
+        f"Volume {lv.volume_curve_ml[0]:.0f} mL"
+        if lv.ef_percent is None
+        else f"EDV {lv.edv_ml:.0f} mL    ESV {lv.esv_ml:.0f} mL    SV {lv.sv_ml:.0f} mL    EF {lv.ef_percent:.1f}%"
+    )
+    return [
+        (f"{name}    (lvbundle {result.provenance.version}: research software, not a certified device)", FAINT),
+        (f"{numbers}    Mass {lv.mass_g:.0f} g    Quality: {result.quality.status}", TEXT),
+        *((line, WARNING) for flag in result.quality.flags for line in textwrap.wrap(flag.message, letters)),
+    ]
+
+
+def _tile(result: Result, index: int, phase: int) -> Image.Image:
+    """A square about the ventricle, x to the right and y down, as DICOM viewers show it."""
+    study, contours = result.study, result.contours
+    cine, size = study.short_axis[index], TILE * OVERSAMPLING
+    with_contours = np.flatnonzero(contours.drawn.any(axis=1))
+    nearest = with_contours[np.abs(with_contours - index).argmin()]
+    centre = study.short_axis[nearest].plane.to_patient(contours.centres_mm[nearest].mean(axis=0))
+    half_mm = 1.6 * np.percentile(contours.radii_mm[contours.drawn][:, EPI], 98)
+    corner_mm, pixel_mm = cine.plane.to_plane(centre) - half_mm, np.array(cine.plane.pixel_mm)
+
+    # Pillow counts from a pixel's corner, and the contours from its centre.
+    box = np.concatenate([corner_mm / pixel_mm, (corner_mm + 2 * half_mm) / pixel_mm]) + 0.5
+    frame = cine.frames[phase]
+    source = Image.fromarray(np.ascontiguousarray((frame - frame.min()).T))
+    crop = np.asarray(source.transform((size, size), Image.Transform.EXTENT, tuple(box), Image.Resampling.BILINEAR))
+    grey = np.clip(crop / max(float(np.percentile(crop[::4, ::4], 99.5)), 1e-12), 0, 1) ** 0.8
+    tile = Image.fromarray((255 * grey).astype(np.uint8)).convert("RGB")
+    if contours.drawn[index, phase]:
+        walls = (contours.points_mm(index, phase) - corner_mm) * size / (2 * half_mm) - 0.5
+        for points, colour in zip(walls, WALL_COLOURS.values(), strict=True):
+            ImageDraw.Draw(tile).line([*map(tuple, points), tuple(points[0])], colour, width=3, joint="curve")
+    return tile.reduce(OVERSAMPLING)
+
+
+def _curve(draw: ImageDraw.ImageDraw, result: Result, box: tuple[int, int, int, int]) -> None:
+    left, top, right, bottom = box
+    volumes = np.array(result.left_ventricle.volume_curve_ml)
+    tick = next(tick for tick in (1, 2, 5, 10, 25, 50, 100, 250, math.inf) if volumes.max() <= 5 * tick)
+    tick = min(tick, volumes.max())
+    ticks = np.arange(math.ceil(volumes.max() / tick) + 1) * tick
+    draw.text((2 * GAP, top - 32), "Cavity volume (mL) by phase", TEXT)
+    for value, y in zip(ticks, np.linspace(bottom, top, len(ticks)), strict=True):
+        draw.line([(left, y), (right, y)], "#2a3038")
+        draw.text((left - 14, y), f"{value:.0f}", FAINT, anchor="rm")
+    xs = np.linspace(left, right, len(volumes))
+    points = list(zip(xs, bottom - volumes / ticks[-1] * (bottom - top), strict=True))
+    draw.line(points, WALL_COLOURS["endocardium"], width=2, joint="curve")
+    for phase in range(0, len(volumes), math.ceil(len(volumes) / 30)):
+        draw.text((xs[phase], bottom + 8), str(phase), FAINT, anchor="mt")
+    for label, phase in result.phases.named.items():
+        x, y = points[phase]
+        draw.ellipse((x - 4, y - 4, x + 4, y + 4), TEXT)
+        draw.text((x, y + 8), label, TEXT, anchor="mt")

@@ -1,0 +1,74 @@
+"""From a study to its result. Every interface runs this."""
+
+from pathlib import Path
+
+import torch
+
+from lvbundle import options
+from lvbundle.check import check
+from lvbundle.errors import InputError
+from lvbundle.io.cases import Cases
+from lvbundle.measure import VOLUME_RULES, measure
+from lvbundle.networks import Networks, load_networks
+from lvbundle.regression import RegressionMethod, RegressionSettings
+from lvbundle.result import Provenance, Result
+from lvbundle.study import Study
+from lvbundle.version import __version__
+
+
+def choose_device(name: str | torch.device | None = None) -> torch.device:
+    """The named device; by default the GPU if there is one."""
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    options.choose("device", str(name).partition(":")[0], ("cpu", "cuda"))
+    gpus = range(torch.cuda.device_count())
+    if str(name) not in ("cpu", *(["cuda"] if gpus else []), *(f"cuda:{gpu}" for gpu in gpus)):
+        raise InputError(f"torch finds no device {name}; choose cpu.")
+    return torch.device(name)
+
+
+class Pipeline:
+    """Segments, measures and checks a study. It holds the networks, so make one and call it many times."""
+
+    def __init__(
+        self,
+        networks: Networks | str | Path | None = None,
+        *,
+        method: str | None = None,
+        device: str | torch.device | None = None,
+        volume_rule: str | None = None,
+        settings: RegressionSettings | None = None,
+    ) -> None:
+        method = options.choose("method", method, options.METHODS)
+        volume_rule = options.choose("volume rule", volume_rule, options.VOLUME_RULES)
+        device = choose_device(device)
+        if not isinstance(networks, Networks):
+            networks = load_networks(networks or options.SHIPPED_WEIGHTS)
+        self.segment = RegressionMethod(networks.to(device).eval(), settings)
+        self.provenance = Provenance(__version__, networks.sha256, method, str(device), volume_rule)
+
+    def __call__(self, study: Study) -> Result:
+        found = self.segment(study)
+        measures, phases = measure(study, found.contours, found.landmarks, VOLUME_RULES[self.provenance.volume_rule])
+        quality = check(study, found, measures, phases)
+        return Result(measures, phases, quality, found.series, found.landmarks, self.provenance, found.contours, study)
+
+
+def analyze(
+    path: str | Path,
+    *,
+    method: str | None = None,
+    device: str | None = None,
+    volume_rule: str | None = None,
+    weights: str | Path | None = None,
+) -> Result:
+    """Analyse one study: a DICOM folder or zip, or a NIfTI file. Nothing is written.
+
+    Raises:
+        InputError: with the cause and the remedy, if the input or an option cannot be used.
+    """
+    pipeline = Pipeline(weights, method=method, device=device, volume_rule=volume_rule)
+    cases = Cases(path)
+    if len(cases) > 1:
+        raise InputError(f"{path} holds {len(cases)} studies; give one of them, or use `lvbundle analyze`.")
+    return pipeline(cases[0].read())

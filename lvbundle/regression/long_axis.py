@@ -1,0 +1,78 @@
+"""The mitral midpoint and the apex from the long axes (T5, T10, T15)."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from lvbundle.networks import Networks
+from lvbundle.regression.locate import Survey
+from lvbundle.regression.settings import RegressionSettings
+from lvbundle.regression.slice_model import SliceModel
+from lvbundle.regression.smoothing import centre_outliers, smooth
+from lvbundle.result import Landmarks
+from lvbundle.study import Flag, Role, Series, Study
+from lvbundle.views import choose_views
+
+WITHOUT = "the short axis was analysed without them."
+
+
+def find_landmarks(
+    study: Study, survey: Survey, networks: Networks, settings: RegressionSettings
+) -> tuple[Landmarks | None, tuple[Series, ...], tuple[Flag, ...]]:
+    """The landmarks if the long axes give any, the series with their roles, and what went wrong."""
+    if not study.long_axis:
+        return None, study.series, ()
+    centres_mm = np.array([study.short_axis[index].plane.to_patient(survey.centres_mm[index]) for index in survey.run])
+    radius_mm = float(survey.outer_mm.max())
+    views, series = choose_views(study, centres_mm, radius_mm)
+    if not views:
+        message = f"No long axis meets the stack in the left ventricle, so the patient may have moved; {WITHOUT}"
+        return None, series, (Flag("long_axes_miss_stack", message),)
+
+    by_view = {}
+    for role, cine in views.items():
+        model = SliceModel.of(cine, networks, harmonic=False)
+        points_mm = landmarks_in_view(model, cine.plane.to_plane(centres_mm.mean(axis=0)), survey.zoom)
+        for point in points_mm.swapaxes(0, 1):
+            outliers = centre_outliers(point, settings.centre_jump_mm / survey.zoom, study.periodic)
+            point[:] = smooth(point, settings.time_harmonics, outliers, study.periodic)
+        by_view[role] = cine.plane.to_patient(points_mm)
+    mitral_mm, apex_mm = fuse(by_view, settings.view_disagreement_mm / survey.zoom, settings).swapaxes(0, 1)
+
+    landmarks = Landmarks(mitral_mm, apex_mm)
+    fractions = axis_fractions(study, landmarks)
+    on_axis = (fractions >= 0) & (fractions <= 1)
+    if on_axis.mean() < settings.least_slices_on_axis or on_axis[survey.run].mean() < 0.5:
+        message = f"The long axes put base and apex away from the ventricle in the stack; {WITHOUT}"
+        return None, series, (Flag("landmarks_rejected", message),)
+    return landmarks, series, ()
+
+
+def landmarks_in_view(model: SliceModel, start_mm: np.ndarray, zoom: float) -> np.ndarray:
+    """[phase, mitral or apex, 2]: a rough look at the first phase, then closer ones at every phase."""
+    first = model.at([0])
+    points_mm = start_mm[None, None]
+    for _ in range(2):
+        points_mm = np.median(first.rough_landmarks(points_mm.mean(axis=1), zoom), axis=1)
+    points_mm = first.landmarks(points_mm).repeat(len(model), axis=0)
+    for _ in range(2):
+        points_mm = model.landmarks(points_mm)
+    return points_mm
+
+
+def fuse(by_view: Mapping[Role, np.ndarray], tolerance_mm: float, settings: RegressionSettings) -> np.ndarray:
+    """The mean [phase, mitral or apex, 3] of the views that agree with another, or else the preferred view."""
+    points = np.array([by_view[role] for role in settings.view_preference if role in by_view])
+    medians = np.median(points, axis=1)
+    agree = np.linalg.norm(medians[:, None] - medians, axis=-1).max(axis=-1) <= tolerance_mm
+    supported = agree.sum(axis=1) > 1
+    return points[supported].mean(axis=0) if supported.any() else points[0]
+
+
+def axis_fractions(study: Study, landmarks: Landmarks, phase: int | None = None) -> np.ndarray:
+    """Where each slice lies from the apex (0) to the base (1), in one phase or at the median over phases."""
+    base, apex = (
+        (np.median(points, axis=0) if phase is None else points[phase]) @ study.normal
+        for points in (landmarks.mitral_centre_mm, landmarks.apex_mm)
+    )
+    return (study.positions_mm - apex) / (base - apex)

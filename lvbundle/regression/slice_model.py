@@ -1,0 +1,110 @@
+"""The networks applied to one cine. Tensors stay in here: points go in and out as arrays in true mm."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lvbundle.networks import Networks, RegressionNet
+from lvbundle.networks.inputs import CROP, POLAR, upright_frame, within_circle, z_score
+from lvbundle.study import Cine, Plane
+from lvbundle.transforms import FirstHarmonic
+from lvbundle.transforms.sampling import Frame, sample
+
+BATCH = 32
+POSES = [(quarter * math.pi / 2, flip) for flip in (False, True) for quarter in range(4)]
+"""Turns and mirror images. A mean over all eight does not depend on how the image was stored."""
+COARSE_STEP = 4
+
+
+@dataclass(frozen=True, eq=False)
+class SliceModel:
+    """Every method takes a point for each phase, or several for each phase in turn."""
+
+    networks: Networks
+    plane: Plane
+    frames: Tensor
+    """[phase, 1, x, y]"""
+    harmonic: Tensor | None
+    """[1, 1, x, y]; long axes have none."""
+
+    @classmethod
+    def of(cls, cine: Cine, networks: Networks, harmonic: bool = True) -> "SliceModel":
+        frames = torch.from_numpy(cine.frames).to(networks.device)[:, None]
+        return cls(networks, cine.plane, frames, FirstHarmonic()(frames) if harmonic else None)
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def at(self, phases: Sequence[int]) -> "SliceModel":
+        """Some phases, with the harmonic of the whole cine."""
+        return replace(self, frames=self.frames[list(phases)])
+
+    def alone(self, phases: Sequence[int]) -> "SliceModel":
+        """Some phases, as if there were no others."""
+        frames = self.frames[list(phases)]
+        return replace(self, frames=frames, harmonic=FirstHarmonic()(frames))
+
+    def centres(
+        self, starts_mm: np.ndarray, zoom: float, mask_mm: float = math.inf, poses: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """CTR: the ventricle's centre [n, 2] and its presence logit [n], as a mean over `poses`."""
+        frame = self._posed(starts_mm, zoom, poses)
+        outputs = self._predict(self.networks.ctr, CROP.points, frame, mask_mm * zoom)
+        centres = frame.to_source(outputs[:, None, :2]).reshape(-1, poses, 2).mean(dim=1)
+        return _array(centres), _array(outputs[:, 2].reshape(-1, poses).mean(dim=1))
+
+    def radii(
+        self, centres_mm: np.ndarray, zoom: float, mask_mm: float = math.inf, coarse: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """MB: radii [n, ENDO or EPI, angle] and the presence logit [n].
+
+        A coarse look has a quarter of the angles. A fine one is the mean with its mirror image.
+        """
+        frame = Frame.at(self._tensor(centres_mm), zoom)
+        outputs = self._predict(self.networks.mb, POLAR.points, frame, mask_mm * zoom, COARSE_STEP if coarse else 1)
+        if not coarse:
+            frame = Frame.at(frame.centre_mm, zoom, flip=True)
+            mirrored = self._predict(self.networks.mb, POLAR.points, frame, mask_mm * zoom)
+            outputs = (outputs + mirrored.flip(-1).roll(1, dims=-1)) / 2
+        return _array(outputs[:, :2].clamp(min=0) / zoom), _array(outputs[:, 2].mean(dim=-1))
+
+    def rough_landmarks(self, starts_mm: np.ndarray, zoom: float) -> np.ndarray:
+        """LM in every pose: [n, pose, mitral or apex, 2]."""
+        return self._landmarks(self._posed(starts_mm, zoom, len(POSES))).reshape(-1, len(POSES), 2, 2)
+
+    def landmarks(self, guesses_mm: np.ndarray) -> np.ndarray:
+        """LM again, with the image turned and zoomed to put the guessed axis in its usual place: [n, 2, 2]."""
+        guesses = self._tensor(guesses_mm)
+        return np.mean([self._landmarks(upright_frame(guesses, flip)) for flip in (False, True)], axis=0)
+
+    def _landmarks(self, frame: Frame) -> np.ndarray:
+        return _array(frame.to_source(self._predict(self.networks.lm, CROP.points, frame).reshape(-1, 2, 2)))
+
+    def _posed(self, centres_mm: np.ndarray, zoom: float, poses: int) -> Frame:
+        angles, flips = self._tensor(np.tile(POSES[:poses], (len(centres_mm), 1))).T
+        return Frame.at(self._tensor(centres_mm.repeat(poses, axis=0)), zoom, angles, flips)
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(np.ascontiguousarray(values), dtype=torch.float32, device=self.frames.device)
+
+    @torch.inference_mode()
+    def _predict(
+        self, network: RegressionNet, points: Tensor, frame: Frame, mask_mm: float = math.inf, angle_step: int = 1
+    ) -> Tensor:
+        points = points.to(self.frames.device)
+        shape = (-1, 1, *points.shape[:2])
+        points_mm = frame.to_source(points[None]).reshape(len(self), -1, *points.shape[1:])
+        images, inside = (values.reshape(shape) for values in sample(self.frames, self.plane.pixel_mm, points_mm))
+        if self.harmonic is not None:
+            harmonic, _ = sample(self.harmonic.expand_as(self.frames), self.plane.pixel_mm, points_mm)
+            images = torch.cat([images, harmonic.reshape(shape)], dim=1)
+        inputs = z_score(images, inside & within_circle(points, points.new_tensor([mask_mm])))
+        return torch.cat([network(batch, angle_step) for batch in inputs.split(BATCH)])
+
+
+def _array(values: Tensor) -> np.ndarray:
+    return values.cpu().double().numpy()

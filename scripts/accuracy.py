@@ -1,0 +1,203 @@
+"""Measure the figures in docs/accuracy.md on the project's data sets.
+
+    python scripts/accuracy.py ../shared/data [--split validation] [--only acdc cines] [--cases]
+"""
+
+import argparse
+import json
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+import pydicom
+from PIL import Image, ImageDraw
+
+from lvbundle import Cases, InputError, Pipeline, Result
+from lvbundle.measure import MYOCARDIAL_DENSITY_G_PER_ML
+from lvbundle.options import BUNDLE_ROOT
+from lvbundle.raster import label_map
+from lvbundle.regression.long_axis import landmarks_in_view
+from lvbundle.regression.slice_model import SliceModel
+from lvbundle.study import CAVITY, MYOCARDIUM, Cine, Plane
+from lvbundle.training import read_examples
+from lvbundle.transforms import SmallHeartZoom
+
+Scores = Iterator[tuple[str, dict[str, float]]]
+"""A name and its figures, for each case."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    split: str
+    pipeline: Pipeline
+
+    def entries(self, data_set: str, split: str | None = None) -> list[dict[str, Any]]:
+        return json.loads((self.data / data_set / "datalist.json").read_bytes()).get(split or self.split, [])
+
+    def pairs(self, data_set: str) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
+        """Each subject's images and labels [x, y, slice, ED or ES], and the label file's spacing."""
+        entries = {(entry["subject"], entry["phase"]): entry for entry in self.entries(data_set)}
+        for subject in dict.fromkeys(subject for subject, _ in entries):
+            images, labels = (
+                [nib.Nifti1Image.load(self.data / data_set / entries[subject, phase][key]) for phase in ("ED", "ES")]
+                for key in ("image", "label")
+            )
+            voxels = (np.stack([file.get_fdata() for file in files], axis=-1) for files in (images, labels))
+            yield subject, next(voxels), next(voxels), np.array(labels[0].header.get_zooms())
+
+    def analyse(self, voxels: np.ndarray, spacing_mm: np.ndarray) -> Result:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "cine.nii")
+            nib.save(nib.Nifti1Image(voxels.astype(np.float32), np.diag([*spacing_mm, 1])), path)
+            return self.analyse_file(path)
+
+    def analyse_file(self, path: Path) -> Result:
+        return self.pipeline(Cases(path)[0].read())
+
+
+def dice(one: np.ndarray, other: np.ndarray) -> float:
+    return float(2 * (one & other).sum() / (one.sum() + other.sum()))
+
+
+def acdc(bench: Bench) -> Scores:
+    """Each subject as a cine of two frames."""
+    for subject, images, labels, spacing_mm in bench.pairs("acdc"):
+        result = bench.analyse(images, spacing_mm)
+        mask, measures = label_map(result.study, result.contours), result.left_ventricle
+        (edv, esv), (wall_ml, _) = ((labels == value).sum(axis=(0, 1, 2)) * spacing_mm.prod() / 1000 for value in (1, 2))
+        yield subject, {
+            **{
+                f"{name} Dice {phase}": dice(mask[..., index] == value, labels[..., index] == value)
+                for name, value in (("LV", CAVITY), ("myocardium", MYOCARDIUM))
+                for index, phase in enumerate(("ED", "ES"))
+            },
+            "EF error": (measures.ef_percent or 0) - 100 * (1 - esv / edv),
+            "EDV error": (measures.edv_ml or 0) - edv,
+            "ESV error": (measures.esv_ml or 0) - esv,
+            "mass error": measures.mass_g - wall_ml * MYOCARDIAL_DENSITY_G_PER_ML,
+            "review": result.quality.status == "review",
+        }  # fmt: skip
+
+
+def cines(bench: Bench) -> Scores:
+    """Whole cycles. They have no test split."""
+    for entry in bench.entries("acdc_cines", "training" if bench.split == "training" else "validation"):
+        result = bench.analyse_file(bench.data / "acdc_cines" / entry["image"])
+        curve, mask = np.array(result.left_ventricle.volume_curve_ml), label_map(result.study, result.contours)
+        scores = {}
+        for name, phase in entry["frames"].items():
+            label = nib.Nifti1Image.load(bench.data / "acdc_cines" / entry["labels"][name]).get_fdata()
+            scores[f"LV Dice {name}"] = dice(mask[..., phase] == CAVITY, label == CAVITY)
+            scores[f"{name} off by"] = (result.phases.named[name] - phase + len(curve) // 2) % len(curve) - len(curve) // 2
+        scores["both within 2"] = max(abs(scores["ED off by"]), abs(scores["ES off by"])) <= 2
+        bends = np.roll(curve, 1) - 2 * curve + np.roll(curve, -1)
+        scores["sharpest bend, % of SV"] = 100 * np.abs(bends).max() / np.ptp(curve)
+        yield entry["subject"], scores
+
+
+def studies(bench: Bench) -> Scores:
+    """Whole DICOM exports against their drawn contours; a slice that was left out scores 0. Both are test subjects."""
+    for path in sorted((bench.data / "studies").glob("SCD*.zip")) if bench.split == "test" else []:
+        result = bench.analyse_file(path)
+        mask = label_map(result.study, result.contours) == CAVITY
+        scores, drawn = [], {}
+        for file in sorted(path.with_name(f"{path.stem}_contours").glob("*icontour*")):
+            number = int(file.name.split("-")[2])
+            with zipfile.ZipFile(path) as archive, archive.open(f"{path.stem}/{number}.dcm") as member:
+                position = np.array(pydicom.dcmread(member).ImagePositionPatient, float)
+            index = int(np.abs(result.study.positions_mm - position @ result.study.normal).argmin())
+            phase = (number - 1) % result.study.phases
+            drawn.setdefault(phase, []).append(index)
+            scores.append(dice(mask[:, :, index, phase], _filled(np.loadtxt(file), mask.shape[:2])))
+        ends = {}
+        for name, phase in zip(("ED", "ES"), sorted(drawn, key=lambda phase: abs(phase - 8), reverse=True), strict=True):
+            found = np.flatnonzero(mask[..., phase].any(axis=(0, 1)))
+            ends |= {f"{name} first slice": found[0] - min(drawn[phase]), f"{name} last slice": found[-1] - max(drawn[phase])}
+        yield path.stem, {"Dice per slice": float(np.mean(scores)), "slices": len(scores), **ends}
+
+
+def _filled(points_px: np.ndarray, shape: tuple[int, ...], fineness: int = 16) -> np.ndarray:
+    """[x, y]: the pixels whose centres lie in a contour. The files count from the first pixel's corner."""
+    picture = Image.new("1", (shape[0] * fineness, shape[1] * fineness))
+    ImageDraw.Draw(picture).polygon([tuple(point) for point in points_px * fineness], fill=1)
+    return np.array(picture).T[fineness // 2 :: fineness, fineness // 2 :: fineness]
+
+
+def landmarks(bench: Bench) -> Scores:
+    """LM from the middle of each four-chamber image, with the zoom that its field of view gives."""
+    sources = json.loads((BUNDLE_ROOT / "configs" / "train.json").read_bytes())["long_axis_sources"]
+    for number, example in enumerate(read_examples(sources, bench.split, bench.data)):
+        plane = Plane(np.zeros(3), np.eye(3)[:2], example.pixel_mm, (example.image.shape[0], example.image.shape[1]))
+        model = SliceModel.of(Cine(example.image[None].numpy(), plane), bench.pipeline.segment.networks, harmonic=False)
+        found = landmarks_in_view(model, plane.extent_mm / 2, SmallHeartZoom().factor(plane.shape, plane.pixel_mm))
+        mitral, apex = np.linalg.norm(found[0] - np.asarray(example.landmarks_mm), axis=1)
+        yield f"image {number}", {"mitral error": mitral, "apex error": apex}
+
+
+def altered(bench: Bench) -> Scores:
+    """The larger change of EDV and ESV, in percent, when the heart is moved, halved or cropped."""
+    for subject, images, labels, spacing_mm in bench.pairs("acdc"):
+        heart = np.argwhere(np.isin(labels, (CAVITY, MYOCARDIUM)).any(axis=(2, 3)))
+        centre = (heart.min(axis=0) + heart.max(axis=0)) / 2
+
+        def window(size_mm: float, shift_mm: tuple[float, float] = (0, 0)) -> np.ndarray:
+            return _window(images, centre - shift_mm / spacing_mm[:2], size_mm / spacing_mm[:2])  # noqa: B023
+
+        forms = {
+            "60 mm off centre": (window(360, (48, -36)), 1.0),
+            "half size in 160 mm": (window(320), 0.5),
+            "half size in 360 mm": (window(720), 0.5),
+            "cropped to 150 mm": (window(150), 1.0),
+        }
+        plain = np.array(bench.analyse(images, spacing_mm).left_ventricle.volume_curve_ml)
+        scores = {}
+        for name, (voxels, scale) in forms.items():
+            try:
+                volumes = np.array(bench.analyse(voxels, spacing_mm * scale).left_ventricle.volume_curve_ml) / scale**3
+            except InputError:
+                volumes = np.zeros(2)
+            scores[name] = 100 * np.abs(volumes / plain - 1).max()
+        yield subject, scores
+
+
+def _window(images: np.ndarray, centre_px: np.ndarray, size_px: np.ndarray) -> np.ndarray:
+    """Cut out about a centre, with zeros where the image ends."""
+    (width, height), margin = size_px.round().astype(int), int(size_px.max())
+    x, y = (centre_px - size_px / 2).round().astype(int) + margin
+    return np.pad(images, [(margin, margin)] * 2 + [(0, 0)] * 2)[x : x + width, y : y + height]
+
+
+CHECKS: dict[str, Callable[[Bench], Scores]] = {
+    check.__name__: check for check in (acdc, cines, studies, landmarks, altered)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--split", default="test", choices=("training", "validation", "test"))
+    parser.add_argument("--only", nargs="+", choices=CHECKS, default=CHECKS)
+    parser.add_argument("--weights")
+    parser.add_argument("--volume-rule")
+    parser.add_argument("--cases", action="store_true", help="print every case too")
+    arguments = parser.parse_args()
+    bench = Bench(arguments.data, arguments.split, Pipeline(arguments.weights, volume_rule=arguments.volume_rule))
+    for check in arguments.only:
+        cases = dict(CHECKS[check](bench))
+        print(f"\n{check + f', {len(cases)} cases':28}     mean   mean |x| median |x|    max |x|")
+        for figure in next(iter(cases.values()), {}):
+            values = np.array([scores[figure] for scores in cases.values()], float)
+            summary = (values.mean(), *(statistic(np.abs(values)) for statistic in (np.mean, np.median, np.max)))
+            print(f"  {figure:24}", *(f"{value:10.3f}" for value in summary))
+        for name, scores in cases.items() if arguments.cases else ():
+            print(f"  {name:12}", *(f"{value:7.3f}" for value in scores.values()))
+
+
+if __name__ == "__main__":
+    main()
