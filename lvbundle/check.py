@@ -33,8 +33,7 @@ def check(study: Study, segmentation: Segmentation, measures: LeftVentricle, pha
 def _coverage(study: Study, segmentation: Segmentation, phase: int) -> Iterator[Flag]:
     if study.slice_distance_mm > FAR_APART_MM:
         yield Flag(
-            "slices_far_apart",
-            f"The slices are {study.slice_distance_mm:.1f} mm apart, so the volumes are coarse.",
+            "slices_far_apart", f"The slices are {study.slice_distance_mm:.1f} mm apart, so the volumes are coarse."
         )
     contours, landmarks = segmentation.contours, segmentation.landmarks
     areas = area_mm2(contours.radii_mm[:, phase, ENDO]) * contours.drawn[:, phase]
@@ -53,22 +52,19 @@ def _coverage(study: Study, segmentation: Segmentation, phase: int) -> Iterator[
 
 def _image_edge(study: Study, segmentation: Segmentation, phase: int) -> Iterator[Flag]:
     contours = segmentation.contours
-    for index in np.flatnonzero(contours.drawn[:, phase]):
+    for index in np.flatnonzero(contours.drawn[:, phase]).tolist():
         plane, points_mm = study.short_axis[index].plane, contours.points_mm(index, phase)[EPI]
         if np.maximum(-points_mm, points_mm - plane.extent_mm).max() > max(plane.pixel_mm):
             yield Flag("cut_by_edge", f"The image's edge cuts the ventricle in slice {study.slice_number(index)}.")
             return
 
 
-def _plausibility(
-    study: Study, segmentation: Segmentation, measures: LeftVentricle, phases: Phases
-) -> Iterator[Flag]:
+def _plausibility(study: Study, segmentation: Segmentation, measures: LeftVentricle, phases: Phases) -> Iterator[Flag]:
     if measures.ef_percent is None or measures.edv_ml is None:
         return
     if not PLAUSIBLE_EF_PERCENT[0] <= measures.ef_percent <= PLAUSIBLE_EF_PERCENT[1]:
         yield Flag(
-            "implausible_ef",
-            f"An EF of {measures.ef_percent:.0f}% is unlikely; the phases may not span a heartbeat.",
+            "implausible_ef", f"An EF of {measures.ef_percent:.0f}% is unlikely; the phases may not span a heartbeat."
         )
     if not PLAUSIBLE_MASS_G_PER_ML[0] <= measures.mass_g / measures.edv_ml <= PLAUSIBLE_MASS_G_PER_ML[1]:
         yield Flag(

@@ -32,7 +32,7 @@ def trapezoid(areas: np.ndarray, contours: Contours, study: Study, landmarks: La
         first, last = np.flatnonzero(drawn)[[0, -1]]
         positions, section = study.positions_mm[drawn], areas[drawn, phase]
         if landmarks is not None:
-            apex, base = landmarks.apex_mm[phase] @ study.normal, landmarks.mitral_centre_mm[phase] @ study.normal
+            apex, base = (landmarks.apex_mm[phase] @ study.normal, landmarks.mitral_centre_mm[phase] @ study.normal)
         else:
             apex, base = (edges[first], edges[last + 1])[:: 1 if section[0] < section[-1] else -1]
         ends = np.clip((positions[[0, -1]] - apex) / (base - apex), 0, 1)

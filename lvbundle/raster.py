@@ -22,7 +22,7 @@ def label_map(study: Study, contours: Contours) -> np.ndarray:
     """1 where a voxel's centre is in the cavity, 2 where it is in the myocardium."""
     labels = np.zeros((*study.grid.shape, study.phases), np.uint8, order="F")
     turn = np.linspace(0, 2 * np.pi, contours.radii_mm.shape[-1], endpoint=False)
-    for index in np.flatnonzero(contours.drawn.any(axis=1)):
+    for index in np.flatnonzero(contours.drawn.any(axis=1)).tolist():
         voxels = _voxels_mm(study, index) @ [1, 1j]
         centres = contours.centres_mm[index] @ [1, 1j]
         reach = contours.radii_mm[index].max() + np.abs(centres - centres.mean()).max()

@@ -118,6 +118,6 @@ class Study:
         """Each slice's position along `normal`, ascending."""
         return np.array([cine.plane.origin_mm for cine in self.short_axis]) @ self.normal
 
-    def slice_number(self, index: int | np.integer) -> int:
+    def slice_number(self, index: int) -> int:
         """What users call a short-axis cine: its slice in the mask, counted from 0."""
         return self.grid.slice_indices[index]

@@ -1,6 +1,6 @@
 """Measure the figures in docs/accuracy.md on the project's data sets.
 
-    python scripts/accuracy.py ../shared/data [--split validation] [--only acdc cines] [--cases]
+python scripts/accuracy.py ../shared/data [--split validation] [--only acdc cines] [--cases]
 """
 
 import argparse
@@ -45,7 +45,10 @@ class Bench:
         entries = {(entry["subject"], entry["phase"]): entry for entry in self.entries(data_set)}
         for subject in dict.fromkeys(subject for subject, _ in entries):
             images, labels = (
-                [nib.Nifti1Image.load(self.data / data_set / entries[subject, phase][key]) for phase in ("ED", "ES")]
+                [
+                    nib.Nifti1Image.from_filename(self.data / data_set / entries[subject, phase][key])
+                    for phase in ("ED", "ES")
+                ]
                 for key in ("image", "label")
             )
             voxels = (np.stack([file.get_fdata() for file in files], axis=-1) for files in (images, labels))
@@ -70,7 +73,9 @@ def acdc(bench: Bench) -> Scores:
     for subject, images, labels, spacing_mm in bench.pairs("acdc"):
         result = bench.analyse(images, spacing_mm)
         mask, measures = label_map(result.study, result.contours), result.left_ventricle
-        (edv, esv), (wall_ml, _) = ((labels == value).sum(axis=(0, 1, 2)) * spacing_mm.prod() / 1000 for value in (1, 2))
+        (edv, esv), (wall_ml, _) = (
+            (labels == value).sum(axis=(0, 1, 2)) * spacing_mm.prod() / 1000 for value in (1, 2)
+        )
         yield subject, {
             **{
                 f"{name} Dice {phase}": dice(mask[..., index] == value, labels[..., index] == value)
@@ -89,12 +94,14 @@ def cines(bench: Bench) -> Scores:
     """Whole cycles. They have no test split."""
     for entry in bench.entries("acdc_cines", "training" if bench.split == "training" else "validation"):
         result = bench.analyse_file(bench.data / "acdc_cines" / entry["image"])
-        curve, mask = np.array(result.left_ventricle.volume_curve_ml), label_map(result.study, result.contours)
+        curve, mask = (np.array(result.left_ventricle.volume_curve_ml), label_map(result.study, result.contours))
         scores = {}
         for name, phase in entry["frames"].items():
-            label = nib.Nifti1Image.load(bench.data / "acdc_cines" / entry["labels"][name]).get_fdata()
+            label = nib.Nifti1Image.from_filename(bench.data / "acdc_cines" / entry["labels"][name]).get_fdata()
             scores[f"LV Dice {name}"] = dice(mask[..., phase] == CAVITY, label == CAVITY)
-            scores[f"{name} off by"] = (result.phases.named[name] - phase + len(curve) // 2) % len(curve) - len(curve) // 2
+            scores[f"{name} off by"] = (result.phases.named[name] - phase + len(curve) // 2) % len(curve) - len(
+                curve
+            ) // 2
         scores["both within 2"] = max(abs(scores["ED off by"]), abs(scores["ES off by"])) <= 2
         bends = np.roll(curve, 1) - 2 * curve + np.roll(curve, -1)
         scores["sharpest bend, % of SV"] = 100 * np.abs(bends).max() / np.ptp(curve)
@@ -106,7 +113,8 @@ def studies(bench: Bench) -> Scores:
     for path in sorted((bench.data / "studies").glob("SCD*.zip")) if bench.split == "test" else []:
         result = bench.analyse_file(path)
         mask = label_map(result.study, result.contours) == CAVITY
-        scores, drawn = [], {}
+        scores = []
+        drawn: dict[int, list[int]] = {}
         for file in sorted(path.with_name(f"{path.stem}_contours").glob("*icontour*")):
             number = int(file.name.split("-")[2])
             with zipfile.ZipFile(path) as archive, archive.open(f"{path.stem}/{number}.dcm") as member:
@@ -115,10 +123,15 @@ def studies(bench: Bench) -> Scores:
             phase = (number - 1) % result.study.phases
             drawn.setdefault(phase, []).append(index)
             scores.append(dice(mask[:, :, index, phase], _filled(np.loadtxt(file), mask.shape[:2])))
-        ends = {}
-        for name, phase in zip(("ED", "ES"), sorted(drawn, key=lambda phase: abs(phase - 8), reverse=True), strict=True):
+        ends: dict[str, float] = {}
+        for name, phase in zip(
+            ("ED", "ES"), sorted(drawn, key=lambda phase: abs(phase - 8), reverse=True), strict=True
+        ):
             found = np.flatnonzero(mask[..., phase].any(axis=(0, 1)))
-            ends |= {f"{name} first slice": found[0] - min(drawn[phase]), f"{name} last slice": found[-1] - max(drawn[phase])}
+            ends |= {
+                f"{name} first slice": found[0] - min(drawn[phase]),
+                f"{name} last slice": found[-1] - max(drawn[phase]),
+            }
         yield path.stem, {"Dice per slice": float(np.mean(scores)), "slices": len(scores), **ends}
 
 

@@ -1,6 +1,6 @@
 """Fit the sigmoid that limits the jump between neighbouring contour points (T12) to training contours.
 
-    python scripts/fit_radius_jumps.py ../shared/data/acdc/datalist.json
+python scripts/fit_radius_jumps.py ../shared/data/acdc/datalist.json
 """
 
 import argparse
@@ -27,7 +27,9 @@ def main() -> None:
     medians = np.array([np.median(group) for group in groups])
     limits = np.array([np.percentile(radius_jumps_mm(group), PERCENTILE) for group in groups])
     constants, _ = curve_fit(jump_limit_mm, medians, limits, bounds=([-60, 0.01, 0, 0], [0, 0.5, 10, 10]))
-    print("radius, limit, fit:", np.column_stack([medians, limits, jump_limit_mm(medians, *constants)]).round(2), sep="\n")
+    print(
+        "radius, limit, fit:", np.column_stack([medians, limits, jump_limit_mm(medians, *constants)]).round(2), sep="\n"
+    )
     print("a, b, c, d =", constants.round(3).tolist())
 
 

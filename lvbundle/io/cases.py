@@ -85,7 +85,7 @@ def _find(path: Path) -> list[Case]:
         if path.name.lower().endswith(IMAGE_SUFFIXES):
             return [_case(path, partial(nifti.read_study, path))]
         if path.suffix.lower() == ".zip":
-            cases, remedy = _in_dicom(Archive(path), alone=True), "unpack it if it holds NIfTI files or other zips"
+            cases, remedy = (_in_dicom(Archive(path), alone=True), "unpack it if it holds NIfTI files or other zips")
         else:
             cases = _in_dicom(Folder(path.parent, (path.name,)), alone=True, named=path)
             remedy = "give a DICOM folder or zip, or a .nii or .nii.gz file"

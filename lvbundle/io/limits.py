@@ -28,4 +28,6 @@ def check_geometry(study: Study, name: str) -> None:
     ):
         for size in sizes:
             if not low <= size <= high:
-                raise InputError(f"{name} has {what} of {size:.3g} mm, outside {low:g} to {high:g}; correct its header.")
+                raise InputError(
+                    f"{name} has {what} of {size:.3g} mm, outside {low:g} to {high:g}; correct its header."
+                )

@@ -28,7 +28,9 @@ class OutputFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.path).close()
         except OSError as error:
-            raise InputError(f"{self.path} cannot be written ({error.strerror}); choose another output folder.") from error
+            raise InputError(
+                f"{self.path} cannot be written ({error.strerror}); choose another output folder."
+            ) from error
 
     @contextmanager
     def new_case(self, name: str, identity: str) -> Iterator[Path]:

@@ -12,6 +12,7 @@ from lvbundle.errors import InputError
 from lvbundle.networks.regression_net import RegressionNet
 
 NAMES = ("lm", "ctr", "mb")
+INPUTS_OUTPUTS = [(1, 4), (2, 3), (2, 3)]
 
 
 class Networks(nn.Module):
@@ -23,6 +24,10 @@ class Networks(nn.Module):
             RegressionNet.from_state(tensors_of(name, state), cyclic=name == "mb") for name in NAMES
         )
         self.sha256 = sha256
+        if [(net.in_channels, len(net.output_scale)) for net in (self.lm, self.ctr, self.mb)] != INPUTS_OUTPUTS:
+            raise ValueError("A network has the wrong number of inputs or outputs.")
+        if not all(tensor.isfinite().all() for tensor in state.values()):
+            raise ValueError("Some weights are not finite.")
 
     @property
     def device(self) -> torch.device:
@@ -50,7 +55,7 @@ def load_networks(path: str | Path) -> Networks:
     state = read_weights(path)
     try:
         return Networks(state, hashlib.sha256(Path(path).read_bytes()).hexdigest()).eval()
-    except (AttributeError, KeyError, RuntimeError) as error:
+    except (AttributeError, KeyError, RuntimeError, ValueError) as error:
         raise InputError(f"{path} does not hold LM, CTR and MB whole; give a model.pt from training.") from error
 
 

@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydicom.dataset import Dataset, FileMetaDataset
@@ -47,28 +48,28 @@ def _image(phantom: Phantom, plane: Plane, frame: np.ndarray) -> Dataset:
     image = Dataset()
     image.file_meta = FileMetaDataset()
     image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    image.update(
-        {
-            "SOPClassUID": MRImageStorage,
-            "Modality": "MR",
-            "ImageType": ["ORIGINAL", "PRIMARY", "M"],
-            "PatientName": "Synthetic^Phantom",
-            "PatientID": "PHANTOM",
-            "PatientPosition": "HFS",
-            "StudyDescription": "Synthetic phantom",
-            "StudyInstanceUID": _uid(phantom, "study"),
-            "FrameOfReferenceUID": _uid(phantom, "frame of reference"),
-            "ScanningSequence": "GR",
-            "SequenceVariant": "SS",
-            "MRAcquisitionType": "2D",
-            "FlipAngle": 55,
-            "NominalInterval": round(phantom.cycle_ms),
-            "CardiacNumberOfImages": phantom.phases,
-            "SliceThickness": phantom.slice_distance_mm,
-            "PixelSpacing": list(plane.pixel_mm[::-1]),
-            "ImagePositionPatient": plane.origin_mm.round(5).tolist(),
-            "ImageOrientationPatient": plane.axes.ravel().round(8).tolist(),
-        }
-    )
+    tags: dict[str, Any] = {
+        "SOPClassUID": MRImageStorage,
+        "Modality": "MR",
+        "ImageType": ["ORIGINAL", "PRIMARY", "M"],
+        "PatientName": "Synthetic^Phantom",
+        "PatientID": "PHANTOM",
+        "PatientPosition": "HFS",
+        "StudyDescription": "Synthetic phantom",
+        "StudyInstanceUID": _uid(phantom, "study"),
+        "FrameOfReferenceUID": _uid(phantom, "frame of reference"),
+        "ScanningSequence": "GR",
+        "SequenceVariant": "SS",
+        "MRAcquisitionType": "2D",
+        "FlipAngle": 55,
+        "NominalInterval": round(phantom.cycle_ms),
+        "CardiacNumberOfImages": phantom.phases,
+        "SliceThickness": phantom.slice_distance_mm,
+        "PixelSpacing": list(plane.pixel_mm[::-1]),
+        "ImagePositionPatient": plane.origin_mm.round(5).tolist(),
+        "ImageOrientationPatient": plane.axes.ravel().round(8).tolist(),
+    }
+    for keyword, value in tags.items():
+        setattr(image, keyword, value)
     image.set_pixel_data(np.ascontiguousarray(frame.T), "MONOCHROME2", 16, generate_instance_uid=False)
     return image

@@ -142,7 +142,9 @@ class Phantom:
         walls = [self.walls(phase) for phase in range(self.phases)]
         radii = np.array([[wall.radius_at(depths) for wall in pair] for pair in walls]).transpose(2, 0, 1)
         shares = np.array([np.clip((high - inner.base_mm) / (high - low), 0, 1) for inner, _ in walls]).T
-        centres = np.array([plane.to_plane(self.on_axis_mm(depth)) for plane, depth in zip(planes, depths, strict=True)])
+        centres = np.array(
+            [plane.to_plane(self.on_axis_mm(depth)) for plane, depth in zip(planes, depths, strict=True)]
+        )
         return Contours(
             centres[:, None].repeat(self.phases, axis=1),
             radii[..., None].repeat(angles, axis=-1),

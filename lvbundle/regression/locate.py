@@ -124,7 +124,7 @@ def _search(study: Study, models: Sequence[SliceModel]) -> tuple[int, np.ndarray
         chosen = int(np.argmax(supports + 1e-3 * logits))
         if supports[chosen] > best_support:
             sizes = equivalent_radius_mm(radii[agree[chosen] & (logits > 0), EPI])
-            best_support, best = supports[chosen], (int(probed[chosen]), centres[chosen], _zoom_for(sizes.max()))
+            best_support, best = (supports[chosen], (int(probed[chosen]), centres[chosen], _zoom_for(sizes.max())))
         if best_support > CONVINCING:
             break
     if best is None:
@@ -147,4 +147,6 @@ def _survey(models: Sequence[SliceModel], anchor: int, centre_mm: np.ndarray, zo
         found, radii[index], logits[index] = _look(model, np.tile(start, (len(model), 1)), zoom)
         present = logits[index] > 0
         centres[index] = np.median(found[present], axis=0) if present.any() else start
-    return Survey(zoom, anchor, *(np.array([part[index] for index in sorted(part)]) for part in (centres, radii, logits)))
+    return Survey(
+        zoom, anchor, *(np.array([part[index] for index in sorted(part)]) for part in (centres, radii, logits))
+    )

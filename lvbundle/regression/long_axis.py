@@ -69,10 +69,7 @@ def fuse(by_view: Mapping[Role, np.ndarray], tolerance_mm: float, settings: Regr
     return points[supported].mean(axis=0) if supported.any() else points[0]
 
 
-def axis_fractions(study: Study, landmarks: Landmarks, phase: int | None = None) -> np.ndarray:
-    """Where each slice lies from the apex (0) to the base (1), in one phase or at the median over phases."""
-    base, apex = (
-        (np.median(points, axis=0) if phase is None else points[phase]) @ study.normal
-        for points in (landmarks.mitral_centre_mm, landmarks.apex_mm)
-    )
+def axis_fractions(study: Study, landmarks: Landmarks) -> np.ndarray:
+    """Where each slice lies from the apex (0) to the base (1), both at their median over the phases."""
+    base, apex = np.median([landmarks.mitral_centre_mm, landmarks.apex_mm], axis=1) @ study.normal
     return (study.positions_mm - apex) / (base - apex)

@@ -15,8 +15,10 @@ from lvbundle.regression.tracing import Trace, Tracer
 from lvbundle.result import ENDO, EPI, Contours, Landmarks, Segmentation, area_mm2
 from lvbundle.study import Flag, Study
 
-AXIS_LEEWAY = 0.12
-"""How far beyond a landmark, as a share of the axis, a slice may be ventricle: breath-holds differ."""
+LANDMARK_LOGIT_MM = 3.0
+"""A slice's odds fall by e for each such distance beyond a landmark, as fits an error of SD 5 mm."""
+MOST_LANDMARK_SUPPORT = 1.5
+"""Lying between the landmarks tips a close call, but cannot outvote the image: breath-holds differ."""
 SURE = 3.0
 """A presence logit that leaves little doubt."""
 STORED_DECIMALS = 3
@@ -97,8 +99,11 @@ def _runs(
     study: Study, logits: np.ndarray, ends: list[int], landmarks: Landmarks | None, survey: Survey
 ) -> tuple[range, range]:
     if landmarks is not None:
-        fractions = np.array([axis_fractions(study, landmarks, phase) for phase in ends])
-        logits = np.where(np.abs(fractions - 0.5) > 0.5 + AXIS_LEEWAY, EVIDENCE_RANGE[0], logits)
+        low, high = np.sort(
+            [landmarks.mitral_centre_mm[ends] @ study.normal, landmarks.apex_mm[ends] @ study.normal], 0
+        )
+        inside_mm = np.minimum(study.positions_mm - low[:, None], high[:, None] - study.positions_mm)
+        logits = logits + np.minimum(inside_mm * survey.zoom / LANDMARK_LOGIT_MM, MOST_LANDMARK_SUPPORT)
     middle = survey.run[len(survey.run) // 2]
     ed_logits, es_logits = nested(*logits)
     return ventricle_run(ed_logits, middle), ventricle_run(es_logits, middle)
@@ -113,6 +118,8 @@ def _doubts(
             if index in run and evidence[index] < -SURE:
                 yield Flag("doubtful_slice", f"{where} lies within the ventricle but does not look like it.")
             elif index not in run and evidence[index] > SURE:
-                yield Flag("doubtful_slice", f"{where} looks like ventricle but was left out, as it lies beyond its end.")
+                yield Flag(
+                    "doubtful_slice", f"{where} looks like ventricle but was left out, as it lies beyond its end."
+                )
             elif index in run and trace.ragged[phase]:
                 yield Flag("ragged_contour", f"{where} gave a ragged contour; the image may have artefacts.")

@@ -25,7 +25,9 @@ def _roughness(count: int, periodic: bool) -> np.ndarray:
     return second_difference.T @ np.linalg.solve(overlap, second_difference)
 
 
-def smooth(values: np.ndarray, harmonics: float, outliers: np.ndarray | None = None, periodic: bool = True) -> np.ndarray:
+def smooth(
+    values: np.ndarray, harmonics: float, outliers: np.ndarray | None = None, periodic: bool = True
+) -> np.ndarray:
     """The smoothing spline along the first axis. It halves that many cycles, and ignores `outliers` [count]."""
     count = len(values)
     if count < LEAST_POINTS:

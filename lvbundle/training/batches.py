@@ -64,7 +64,7 @@ class _ShortAxisBatches(ABC):
     def __call__(self, examples: Sequence[Example]) -> Batch:
         vary, count = self.augmentation, len(examples)
         zooms = torch.tensor([HEART_RADIUS_MM / example.heart_radius_mm for example in examples])
-        aligned, elsewhere = chance(count, vary.aligned_probability), chance(count, vary.elsewhere_probability)
+        aligned, elsewhere = (chance(count, vary.aligned_probability), chance(count, vary.elsewhere_probability))
         shifts = torch.where(elsewhere, uniform(count, *self.elsewhere_mm), self._shifts_mm(examples, zooms, aligned))
         centres_mm = torch.stack([example.centre_mm for example in examples]) + offsets(shifts / zooms)
         frame = vary.frames(centres_mm, zooms, uniform(count, 0, 2 * math.pi), aligned)
@@ -73,7 +73,7 @@ class _ShortAxisBatches(ABC):
         present = torch.tensor([example.label is not None for example in examples]) & ~elsewhere
         for index, example in enumerate(examples):
             if present[index] and example.basal and example.has_myocardium and chance(1, vary.atrium_probability):
-                points_mm[index], present[index] = _thin_wall(example, points_mm[index], vary.atrium_crescent), False
+                points_mm[index], present[index] = (_thin_wall(example, points_mm[index], vary.atrium_crescent), False)
         images, visible = _sample_each([self._channels(example) for example in examples], examples, points_mm)
 
         reach_mm = torch.tensor([example.greatest_radius_mm for example in examples]) * zooms + shifts
@@ -119,7 +119,9 @@ class BoundaryBatches(_ShortAxisBatches):
         return torch.rand(len(examples)) * torch.where(aligned, 3.0, reach_mm)
 
     def _targets(self, examples: Sequence[Example], frame: Frame, present: Tensor, elsewhere: Tensor) -> Tensor:
-        masks, _ = _sample_each([example.masks.float() for example in examples], examples, frame.to_source(self.points[None]))
+        masks, _ = _sample_each(
+            [example.masks.float() for example in examples], examples, frame.to_source(self.points[None])
+        )
         margins = torch.tensor([example.margin_mm for example in examples]) / frame.basis.det().abs().sqrt()
         radii = (POLAR.radii_mm(masks) - margins[:, None, None]).clamp(min=0)
         radii[~present] = math.nan
@@ -141,7 +143,9 @@ class LandmarkBatches:
         aligned = chance(count, vary.aligned_probability)
         shifts = torch.rand(count).sqrt() * torch.where(aligned, ALIGNED_SHIFT_MM, vary.shift_mm)
         turns = uniform(count, -1, 1) * torch.where(aligned, 0.25, math.pi)
-        frame = vary.frames(upright.centre_mm + offsets(shifts * axes.abs()), 1 / axes.abs(), axes.angle() + turns, aligned)
+        frame = vary.frames(
+            upright.centre_mm + offsets(shifts * axes.abs()), 1 / axes.abs(), axes.angle() + turns, aligned
+        )
 
         points = upright.from_source(frame.to_source(CROP.points[None]))
         along, across = points.unbind(-1)

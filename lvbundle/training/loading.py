@@ -48,7 +48,7 @@ class ExampleLoader(DataLoader[Batch]):
         seed: int = 0,
         num_workers: int = 0,
     ) -> None:
-        self.numbers = _Numbers(steps)
+        self.examples, self.numbers = examples, _Numbers(steps)
         batches = _Batches(examples, make_batch, batch_size, seed)
         super().__init__(batches, batch_size=None, sampler=self.numbers, num_workers=num_workers)
 

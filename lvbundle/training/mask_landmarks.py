@@ -45,7 +45,7 @@ def landmarks_from_mask(mask: np.ndarray) -> np.ndarray:
 def _outline(mask: np.ndarray) -> np.ndarray:
     """The longest sub-pixel outline, in even steps."""
     smooth = gaussian_filter(np.pad(mask, 4).astype(float), 0.7)
-    line = np.asarray(max(contour_generator(z=smooth.T).lines(0.5), key=len)) - 4
+    line = max(map(np.asarray, contour_generator(z=smooth.T).lines(0.5)), key=len) - 4
     along = np.concatenate([[0], np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()])
     steps = np.linspace(0, along[-1], OUTLINE_POINTS, endpoint=False)
     return np.stack([np.interp(steps, along, coordinate) for coordinate in line.T], axis=1)

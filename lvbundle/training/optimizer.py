@@ -1,6 +1,7 @@
 """Muon for convolutions. torch's own takes only 2D parameters, and needs bfloat16 to be quick."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,7 +21,8 @@ class Muon(torch.optim.AdamW):
         for parameter in params:
             is_matrix = parameter.ndim > 1 and parameter.shape[1] > 1 and len(parameter) >= LEAST_RANK
             (matrices if is_matrix else others).append(parameter)
-        super().__init__([{"params": matrices}, {"params": others, "weight_decay": 0}], lr, weight_decay=weight_decay)
+        groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0}]
+        super().__init__(groups, lr, weight_decay=weight_decay)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]

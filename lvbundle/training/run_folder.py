@@ -3,7 +3,7 @@
 import logging
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from ignite.engine import Events
@@ -12,8 +12,13 @@ from torch.optim.lr_scheduler import LRScheduler
 
 from lvbundle.errors import InputError
 from lvbundle.networks.weights import read_weights, store_network
+from lvbundle.training.loading import ExampleLoader
 
 logger = logging.getLogger(__name__)
+
+
+def _loader(trainer: SupervisedTrainer) -> ExampleLoader:
+    return cast(ExampleLoader, trainer.data_loader)
 
 
 class RunFolder:
@@ -44,7 +49,7 @@ class RunFolder:
 
     def _plan(self, trainer: SupervisedTrainer) -> str:
         """What must not change between a run and its resumption."""
-        state, examples = trainer.state, trainer.data_loader.dataset.examples  # type: ignore[attr-defined]
+        state, examples = trainer.state, _loader(trainer).examples
         return f"{state.max_epochs} epochs of {state.epoch_length} steps on {len(examples)} images; {trainer.network}"
 
     def _resume(self, trainer: SupervisedTrainer) -> None:
@@ -60,7 +65,7 @@ class RunFolder:
         logger.info("%s resumes after epoch %d", self.name, saved["epoch"])
 
     def _start_epoch(self, trainer: SupervisedTrainer) -> None:
-        trainer.data_loader.start_at(trainer.state.iteration)  # type: ignore[attr-defined]
+        _loader(trainer).start_at(trainer.state.iteration)
         trainer.set_data(trainer.data_loader)
         self.losses, self.epoch_start = [], time.monotonic()
 
@@ -73,7 +78,9 @@ class RunFolder:
         self.validator.run(state.epoch)
         saved = {key: part.state_dict() for key, part in self._parts(trainer).items()}
         unfinished = self.checkpoint.with_suffix(".partial")
-        torch.save({**saved, "epoch": state.epoch, "iteration": state.iteration, "plan": self._plan(trainer)}, unfinished)
+        torch.save(
+            {**saved, "epoch": state.epoch, "iteration": state.iteration, "plan": self._plan(trainer)}, unfinished
+        )
         unfinished.replace(self.checkpoint)
 
         metrics = ", ".join(f"{key} {float(value):.3f}" for key, value in self.validator.state.metrics.items())

@@ -198,7 +198,7 @@ def _image(tags: _Tags, name: str, frame: int, enhanced: bool) -> Image:
 
 
 def _plane(tags: _Tags) -> Plane | None:
-    position, orientation = tags.numbers("ImagePositionPatient", 3), tags.numbers("ImageOrientationPatient", 6)
+    position, orientation = (tags.numbers("ImagePositionPatient", 3), tags.numbers("ImageOrientationPatient", 6))
     spacing, columns, rows = tags.numbers("PixelSpacing", 2), tags.number("Columns"), tags.number("Rows")
     if position is None or orientation is None or spacing is None or not columns or not rows:
         return None

@@ -29,7 +29,8 @@ def read_study(images: Sequence[Image], container: Container, name: str) -> Stud
     crossing = [
         cine
         for cine in sorted(cines, key=lambda cine: cine.acquired)
-        if abs(cine.plane.normal @ stack.normal) < LONG_AXIS_COSINE and not (cine.spoiled and not stack.cines[0].spoiled)
+        if abs(cine.plane.normal @ stack.normal) < LONG_AXIS_COSINE
+        and not (cine.spoiled and not stack.cines[0].spoiled)
     ]
     used = [*stack.cines, *crossing]
     check_pixel_count(sum(max(phases, cine.phases) * int(np.prod(cine.plane.shape)) for cine in used), name)
@@ -50,7 +51,9 @@ def read_study(images: Sequence[Image], container: Container, name: str) -> Stud
     index_of = {image: index for index, members in enumerate(series) for image in members}
 
     def load(cine: CineImages) -> Cine:
-        return Cine(_frames(cine, pixels, phases), cine.plane, tuple(sorted({index_of[image] for image in cine.images})))
+        return Cine(
+            _frames(cine, pixels, phases), cine.plane, tuple(sorted({index_of[image] for image in cine.images}))
+        )
 
     reasons = {
         **dict.fromkeys(cines, "It is a cine, but neither part of the stack nor a long axis."),
@@ -87,8 +90,7 @@ def _frames(cine: CineImages, pixels: dict[Image, np.ndarray], phases: int) -> n
 def _series_of(images: Sequence[Image]) -> list[list[Image]]:
     uids = Counter(image.series_uid for image in images)
     series = group_by(
-        images,
-        lambda image: (image.series_number, image.description, uids[image.series_uid] > 1 and image.series_uid),
+        images, lambda image: (image.series_number, image.description, uids[image.series_uid] > 1 and image.series_uid)
     )
     return sorted(series, key=lambda members: (members[0].series_number or 0, min(image.place for image in members)))
 
@@ -119,7 +121,9 @@ def _stack_flags(stack: Stack, others: list[Stack], grid: Grid) -> Iterator[Flag
             f"The study has several stacks. Series {_listed(numbers)} was used; to use another, give it on its own.",
         )
     if not _is_closed(stack):
-        yield Flag("open_cycle", "The cine does not cover the whole heartbeat, as in prospective gating; EDV may read low.")
+        yield Flag(
+            "open_cycle", "The cine does not cover the whole heartbeat, as in prospective gating; EDV may read low."
+        )
 
 
 def _frame_flags(stack: Stack, grid: Grid, pixels: Mapping[Image, np.ndarray]) -> Iterator[Flag]:

@@ -43,7 +43,7 @@ class Stack:
         plausible = bool(self.normal @ TOWARDS_APEX > PLAUSIBLE_COSINE)
         spoiled = self.cines[0].spoiled
         long_enough = len(self.cines) > LEAST_SLICES + 1
-        return plausible and long_enough, not spoiled, len(self.cines), max(cine.acquired for cine in self.cines)
+        return (plausible and long_enough, not spoiled, len(self.cines), max(cine.acquired for cine in self.cines))
 
     def grid(self) -> Grid:
         """The pixel grid of most slices, evenly spaced, with a slice for each gap."""
@@ -62,7 +62,7 @@ class Stack:
 
 def find_stacks(cines: Sequence[CineImages]) -> list[Stack]:
     """Every stack, the likeliest short axis first."""
-    stacks = []
+    stacks: list[Stack] = []
     for same_protocol in group_by(cines, lambda cine: cine.images[0].protocol):
         while same_protocol:
             normal = same_protocol[0].plane.normal

@@ -1,0 +1,100 @@
+"""Writing the phantom in the forms that scanners and converters give it, and reading it back."""
+
+import copy
+
+import nibabel as nib
+import numpy as np
+from pydicom.dataset import Dataset
+from pydicom.uid import EnhancedMRImageStorage, generate_uid
+
+from lvbundle import Cases
+from lvbundle.raster import image_stack
+
+
+def save(images, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, image in enumerate(images):
+        image.save_as(folder / f"IM{number}", enforce_file_format=True)
+    return folder
+
+
+def read(path):
+    (case,) = Cases(path)
+    return case.read()
+
+
+def stack(images):
+    return [image for image in images if image.SeriesNumber == 1]
+
+
+def in_slice(images, index):
+    phases = images[0].CardiacNumberOfImages
+    return stack(images)[index * phases : (index + 1) * phases]
+
+
+def without(images, gone):
+    return [image for image in images if all(image is not other for other in gone)]
+
+
+def set_pixels(image, pixels, interpretation="MONOCHROME2"):
+    image.set_pixel_data(np.ascontiguousarray(pixels), interpretation, 16, generate_instance_uid=False)
+
+
+def as_series(images, number, **tags):
+    """Copies in a series of their own."""
+    copies, uid = copy.deepcopy(images), generate_uid()
+    for image in copies:
+        image.update({"SeriesNumber": number, "SeriesInstanceUID": uid, "SOPInstanceUID": generate_uid(), **tags})
+    return copies
+
+
+def transpose(image):
+    set_pixels(image, image.pixel_array.T)
+    image.ImageOrientationPatient = [*image.ImageOrientationPatient[3:], *image.ImageOrientationPatient[:3]]
+    image.PixelSpacing = list(image.PixelSpacing)[::-1]
+
+
+def move(image, offset_mm):
+    image.ImagePositionPatient = (np.array(image.ImagePositionPatient, float) + offset_mm).round(5).tolist()
+
+
+def enhanced(images):
+    """One multi-frame object, each frame with a rescale of its own."""
+
+    def group(**sequences):
+        result = Dataset()
+        for name, tags in sequences.items():
+            item = Dataset()
+            item.update(tags)
+            setattr(result, name, [item])
+        return result
+
+    first, frames = images[0], copy.deepcopy(images[0])
+    frames.SOPClassUID = EnhancedMRImageStorage
+    frames.SharedFunctionalGroupsSequence = [
+        group(
+            PlaneOrientationSequence={"ImageOrientationPatient": first.ImageOrientationPatient},
+            PixelMeasuresSequence={"PixelSpacing": first.PixelSpacing},
+        )
+    ]
+    frames.PerFrameFunctionalGroupsSequence = [
+        group(
+            PlanePositionSequence={"ImagePositionPatient": image.ImagePositionPatient},
+            CardiacSynchronizationSequence={"NominalCardiacTriggerDelayTime": float(image.TriggerTime)},
+            PixelValueTransformationSequence={"RescaleSlope": 1, "RescaleIntercept": -number},
+        )
+        for number, image in enumerate(images)
+    ]
+    for keyword in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "TriggerTime"):
+        delattr(frames, keyword)
+    set_pixels(frames, np.stack([image.pixel_array + number for number, image in enumerate(images)]))
+    return frames
+
+
+def as_nifti(study):
+    return nib.Nifti1Image(image_stack(study), study.grid.affine)
+
+
+def assert_same_stack(study, clean):
+    np.testing.assert_allclose(study.grid.affine, clean.grid.affine, atol=1e-3)
+    np.testing.assert_allclose(image_stack(study), image_stack(clean), atol=0.5)

@@ -1,0 +1,191 @@
+"""The bundle command, the CLI and the API, as users run them."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import asdict
+
+import nibabel as nib
+import numpy as np
+import pytest
+from exports import as_nifti
+from PIL import Image
+
+import lvbundle
+from lvbundle.cli import main
+from lvbundle.options import BUNDLE_ROOT
+
+
+def bundle(*arguments, cwd):
+    config = BUNDLE_ROOT / "configs" / "inference.json"
+    command = [sys.executable, "-m", "monai.bundle", "run", "inference", "--config_file", config, *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
+def analyze(*inputs, out):
+    try:
+        return main(["analyze", *map(str, inputs), "-o", str(out)])
+    except SystemExit as stop:
+        return stop.code
+
+
+def summary(out):
+    with (out / "summary.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row["case"]: row for row in csv.DictReader(file)}
+
+
+def results(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+@pytest.fixture
+def pair(clean, tmp_path):
+    """ED and ES in an image file: the quickest study."""
+    nib.save(as_nifti(clean).slicer[..., 0:5:4], tmp_path / "pair.nii.gz")
+    return tmp_path / "pair.nii.gz"
+
+
+def test_every_interface_gives_the_same_numbers(clean_folder, tmp_path):
+    shutil.copytree(clean_folder, tmp_path / "2024_01")
+    assert bundle("--dataset_dir", "2024_01", "--output_dir", "a,b", cwd=tmp_path).returncode == 0
+    assert analyze(tmp_path / "2024_01", out=tmp_path / "cli") == 0
+    from_bundle, from_cli = results(tmp_path / "a,b" / "2024_01"), results(tmp_path / "cli" / "2024_01")
+    assert from_bundle == from_cli
+    assert from_cli["left_ventricle"] == json.loads(json.dumps(asdict(lvbundle.analyze(clean_folder).left_ventricle)))
+
+
+def test_a_dicom_case_gets_its_files_and_no_identifiers(clean_folder, tmp_path, capsys):
+    analyze(clean_folder, out=tmp_path)
+    case = tmp_path / "study"
+    mask, image = (nib.load(case / f"{name}.nii.gz") for name in ("segmentation", "image"))
+    assert mask.shape == image.shape == (112, 96, 14, 10)
+    np.testing.assert_array_equal(mask.affine, image.affine)
+    assert np.unique(mask.dataobj).tolist() == [0, 1, 2]
+    assert Image.open(case / "overview.png").width >= 1000
+    assert np.shape(results(case)["landmarks"]["apex_mm"]) == (10, 3)
+    assert f"{results(case)['left_ventricle']['ef_percent']:.1f}" in capsys.readouterr().out
+    assert not any(b"PHANTOM" in path.read_bytes() for path in tmp_path.rglob("*.*") if path.is_file())
+
+
+def test_the_stored_contours_give_the_reported_volumes(pair, tmp_path):
+    analyze(pair, out=tmp_path / "out")
+    stored = json.loads((tmp_path / "out" / "pair" / "contours.json").read_text())
+    areas = sum(np.pi * np.square(each["endocardium_mm"]).mean(axis=1) * each["share"] for each in stored["slices"])
+    curve = results(tmp_path / "out" / "pair")["left_ventricle"]["volume_curve_ml"]
+    assert areas * stored["slice_distance_mm"] / 1000 == pytest.approx(curve, abs=0.006)
+
+
+def test_a_volume_gets_a_mask_of_its_own_shape(clean, tmp_path):
+    nib.save(as_nifti(clean).slicer[..., 0], tmp_path / "ed.nii")
+    assert analyze(tmp_path / "ed.nii", out=tmp_path) == 0
+    assert nib.load(tmp_path / "ed" / "segmentation.nii.gz").shape == (112, 96, 14)
+    assert summary(tmp_path)["ed"]["ef_percent"] == ""
+    assert float(summary(tmp_path)["ed"]["volume_ml"]) > 100
+
+
+def test_bad_inputs_get_a_line_and_a_row_each_and_stop_nothing(pair, tmp_path, capsys):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "=broken.zip").write_text("not a zip")
+    inputs = [tmp_path / name for name in ("empty", "=broken.zip", "absent")]
+    assert analyze(*inputs, pair, out=tmp_path / "out") == 1
+    assert len(capsys.readouterr().err.splitlines()) == 3
+    failed = [name for name, row in summary(tmp_path / "out").items() if row["status"] == "failed"]
+    assert failed == ["empty", "'=broken", "absent"]
+    assert [path.name for path in (tmp_path / "out").iterdir() if path.is_dir()] == ["pair"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--metod", "regression"], "did you mean --method?"),
+        (["--method", "magic"], "invalid choice"),
+        (["--device", "tpu"], "choose cpu or cuda"),
+        (["--weights", "absent.pt"], "absent.pt is missing"),
+    ],
+)
+def test_a_wrong_option_gets_one_line(arguments, message, tmp_path, capsys):
+    assert main(["analyze", "input", "-o", str(tmp_path), *arguments]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--dataset_dri", "x"], "did you mean --dataset_dir?"),
+        (["--method", "magic"], "choose regression"),
+        (["--dataset_dir", "absent"], "does not exist"),
+    ],
+)
+def test_the_bundle_command_reports_a_mistake_without_a_traceback(arguments, message, tmp_path):
+    run = bundle(*arguments, cwd=tmp_path)
+    assert run.returncode == 1
+    assert message in run.stderr.splitlines()[-1]
+    assert "Traceback" not in run.stderr
+
+
+def test_an_unwritable_output_folder_gets_one_line(pair, capsys):
+    assert analyze(pair, out=pair / "out") == 2
+    assert "cannot be written" in capsys.readouterr().err
+
+
+def test_the_demo_says_that_it_is_synthetic(tmp_path, capsys):
+    assert main(["demo", "-o", str(tmp_path)]) == 0
+    assert "synthetic" in capsys.readouterr().out
+    assert summary(tmp_path)["synthetic_phantom"]["status"] == "ok"
+
+
+def test_a_second_run_replaces_its_own_files_and_keeps_edited_ones(pair, tmp_path):
+    out = tmp_path / "out"
+    analyze(pair, out=out)
+    analyze(pair, out=out)
+    assert sorted(path.name for path in out.glob("[!.]*")) == ["pair", "summary.csv"]
+    for edited in (out / "pair" / "segmentation.nii.gz", out / "summary.csv"):
+        edited.write_text("my corrections")
+    analyze(pair, out=out)
+    assert (out / "pair.kept-1" / "segmentation.nii.gz").read_text() == "my corrections"
+    assert (out / "summary.kept-1.csv").read_text() == "my corrections"
+    assert list(summary(out)) == ["pair"]
+
+
+def test_the_summary_keeps_the_cases_of_earlier_runs(pair, tmp_path):
+    analyze(pair, out=tmp_path / "out")
+    analyze(shutil.copy(pair, tmp_path / "other.nii.gz"), out=tmp_path / "out")
+    assert list(summary(tmp_path / "out")) == ["pair", "other"]
+
+
+def test_results_never_replace_the_input_folder(clean_folder, tmp_path):
+    study = shutil.copytree(clean_folder, tmp_path / "study")
+    assert analyze(study, out=tmp_path) == 1
+    assert sorted(path.name for path in study.iterdir()) == sorted(path.name for path in clean_folder.iterdir())
+
+
+def test_results_inside_the_input_are_not_taken_for_studies(pair, tmp_path):
+    analyze(tmp_path, out=tmp_path / "out")
+    assert [case.name for case in lvbundle.Cases(tmp_path)] == ["pair"]
+
+
+def test_studies_of_one_name_get_stable_suffixes(pair, tmp_path):
+    (tmp_path / "again").mkdir()
+    other = shutil.copy(pair, tmp_path / "again")
+    names = [case.name for case in lvbundle.Cases([pair, other])]
+    assert len(set(names)) == 2
+    assert names[::-1] == [case.name for case in lvbundle.Cases([other, pair])]
+
+
+def test_a_failed_write_leaves_no_part_of_a_case(pair, tmp_path, monkeypatch):
+    def full_disk(*arguments):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("lvbundle.io.case_files.draw_overview", full_disk)
+    assert analyze(pair, out=tmp_path / "out") == 1
+    assert not any(path.is_dir() for path in (tmp_path / "out").iterdir())
+    assert "No space left" in summary(tmp_path / "out")["pair"]["message"]
+
+
+def test_the_bundle_and_the_package_have_one_version():
+    metadata = json.loads((BUNDLE_ROOT / "configs" / "metadata.json").read_text())
+    assert metadata["version"] == lvbundle.__version__
+    assert lvbundle.__version__ in metadata["changelog"]

@@ -1,0 +1,251 @@
+import random
+import shutil
+
+import numpy as np
+import pytest
+from exports import (
+    as_series,
+    assert_same_stack,
+    enhanced,
+    in_slice,
+    move,
+    read,
+    save,
+    set_pixels,
+    stack,
+    transpose,
+    without,
+)
+from pydicom.uid import ImplicitVRLittleEndian, RLELossless, generate_uid
+
+from lvbundle import Cases, InputError
+from lvbundle.io import limits
+from lvbundle.raster import image_stack
+
+
+def series_per_slice(images):
+    slices = [in_slice(images, index) for index in range(14)]
+    return [image for index, cine in enumerate(slices) for image in as_series(cine, 20 + index * 5 % 14)]
+
+
+def series_per_phase(images):
+    return [image for phase in range(10) for image in as_series(stack(images)[phase::10], 20 + phase)]
+
+
+def one_series_for_all_planes(images):
+    return as_series(images, 7)
+
+
+def scrambled_instance_numbers(images):
+    for image, number in zip(images, random.Random(0).sample(range(999), len(images)), strict=True):
+        image.InstanceNumber = number
+    return images
+
+
+def no_trigger_times(images):
+    for image in images:
+        del image.TriggerTime
+    return images
+
+
+def a_heart_rate_per_slice(images):
+    for index in range(14):
+        for image in in_slice(images, index):
+            image.NominalInterval, image.TriggerTime = (
+                900 + 9 * index,
+                round(image.TriggerTime * (1 + index / 100), 2),
+            )
+    return images
+
+
+def a_uid_per_file(images):
+    for image in images:
+        image.StudyInstanceUID, image.SeriesInstanceUID, image.FrameOfReferenceUID = (generate_uid() for _ in "123")
+        image.SeriesNumber, image.InstanceNumber, image.SeriesDescription, image.PatientID = (None, None, "", "")
+    return images
+
+
+def misleading_slice_tags(images):
+    for image in images:
+        image.SliceThickness, image.SpacingBetweenSlices, image.SliceLocation = 3, 5, 0
+    return images
+
+
+def every_file_twice(images):
+    return images + images
+
+
+def slice_acquired_again(images):
+    again = as_series(in_slice(images, 5), 9)
+    for image in in_slice(images, 5):
+        set_pixels(image, image.pixel_array[::-1])
+    return images + again
+
+
+def beside_other_sequences(images):
+    others = [
+        *as_series(stack(images), 11, FlipAngle=12, SeriesDescription="tagging"),
+        *as_series(stack(images), 12, ScanningSequence=["GR", "IR"]),
+        *as_series(stack(images), 13, ImageType=["ORIGINAL", "PRIMARY", "P"]),
+        *as_series(stack(images)[::10], 14, SeriesDescription="localiser"),
+    ]
+    for image in others:
+        set_pixels(image, image.pixel_array[::-1])
+    return images + others
+
+
+def signed_and_rescaled(images):
+    for image in images:
+        set_pixels(image, image.pixel_array.astype(np.int16) * 2 - 100)
+        image.RescaleSlope, image.RescaleIntercept = 0.5, 50
+    return images
+
+
+def run_length_encoded(images):
+    for image in images:
+        image.compress(RLELossless)
+    return images
+
+
+def enhanced_stack(images):
+    return [enhanced(stack(images))]
+
+
+def enhanced_slices(images):
+    return [enhanced(in_slice(images, index)) for index in range(14)]
+
+
+def one_slice_transposed(images):
+    for image in in_slice(images, 4):
+        transpose(image)
+    return images
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        series_per_slice,
+        series_per_phase,
+        one_series_for_all_planes,
+        scrambled_instance_numbers,
+        no_trigger_times,
+        a_heart_rate_per_slice,
+        a_uid_per_file,
+        misleading_slice_tags,
+        every_file_twice,
+        slice_acquired_again,
+        beside_other_sequences,
+        signed_and_rescaled,
+        run_length_encoded,
+        enhanced_stack,
+        enhanced_slices,
+        one_slice_transposed,
+    ],
+)
+def test_an_export_reads_as_the_clean_study(export, images, clean, tmp_path):
+    exported = export(images)
+    random.Random(1).shuffle(exported)
+    study = read(save(exported, tmp_path))
+    assert_same_stack(study, clean)
+    assert study.flags == ()
+
+
+def test_a_zip_with_clutter_reads_as_its_folder(clean_folder, clean, tmp_path):
+    folder = shutil.copytree(clean_folder, tmp_path / "study")
+    shutil.copytree(clean_folder, folder / "__MACOSX")
+    (folder / "notes.txt").write_text("DICM")
+    assert_same_stack(read(shutil.make_archive(tmp_path / "study", "zip", folder)), clean)
+
+
+def test_files_without_a_preamble_are_read(images, clean, tmp_path):
+    for number, image in enumerate(images):
+        del image.file_meta
+        image.save_as(tmp_path / str(number), implicit_vr=ImplicitVRLittleEndian.is_implicit_VR)
+    assert_same_stack(read(tmp_path), clean)
+
+
+def test_monochrome1_is_turned_back(images, clean, tmp_path):
+    for image in images:
+        set_pixels(image, 4095 - image.pixel_array, "MONOCHROME1")
+    np.testing.assert_array_equal(image_stack(read(save(images, tmp_path))) + 4095, image_stack(clean))
+
+
+def test_a_slice_with_fewer_phases_is_resampled_in_time(images, clean, tmp_path):
+    for image in in_slice(images, 5):
+        image.CardiacNumberOfImages = 5
+    study = read(save(without(images, in_slice(images, 5)[1::2]), tmp_path))
+    frames = clean.short_axis[5].frames
+    np.testing.assert_allclose(study.short_axis[5].frames[[2, 9]], [frames[2], (frames[8] + frames[0]) / 2], atol=0.01)
+
+
+def codes(study):
+    return [flag.code for flag in study.flags]
+
+
+def test_a_missing_slice_is_flagged_and_left_empty(images, tmp_path):
+    study = read(save(without(images, in_slice(images, 6)), tmp_path))
+    assert codes(study) == ["missing_slice"]
+    assert image_stack(study).any(axis=(0, 1, 3)).tolist() == [index != 6 for index in range(14)]
+
+
+@pytest.mark.parametrize("phase", [0, 4, 9])
+def test_a_missing_frame_is_flagged_and_the_others_keep_their_phase(phase, images, clean, tmp_path):
+    study = read(save(without(images, [in_slice(images, 3)[phase]]), tmp_path))
+    assert f"Phase {phase} of slice 3" in study.flags[0].message
+    found, true = (np.delete(each.short_axis[3].frames, phase, axis=0) for each in (study, clean))
+    np.testing.assert_allclose(found, true, atol=0.01)
+
+
+def test_a_truncated_file_is_flagged(images, tmp_path):
+    file = save(images, tmp_path) / "IM33"
+    file.write_bytes(file.read_bytes()[:5000])
+    assert codes(read(tmp_path)) == ["missing_frame"]
+
+
+def test_prospective_gating_is_not_periodic(images, tmp_path):
+    for image in images:
+        image.NominalInterval = 1150
+    study = read(save(images, tmp_path))
+    assert (codes(study), study.periodic) == (["open_cycle"], False)
+
+
+def test_of_two_stacks_the_later_is_used_and_named(images, phantom, clean, tmp_path):
+    later = as_series(stack(images), 8)
+    for image in stack(images):
+        move(image, 3 * phantom.axes[2])
+    study = read(save(images + later, tmp_path))
+    assert_same_stack(study, clean)
+    assert codes(study) == ["several_stacks"]
+    assert "Series 8" in study.flags[0].message
+
+
+@pytest.mark.parametrize("tag", ["PatientID", "StudyInstanceUID"])
+def test_patients_and_visits_in_one_folder_are_separate_cases(tag, images, tmp_path):
+    cases = Cases(save(images + as_series(stack(images)[:80], 1, **{tag: "1.2.3"}), tmp_path))
+    assert sorted(len(case.read().short_axis) for case in cases) == [8, 14]
+    assert len({case.name for case in cases}) == 2
+
+
+def test_anonymous_studies_are_told_apart_by_folder(images, tmp_path):
+    save(a_uid_per_file(images), tmp_path / "one")
+    save(images[:80], tmp_path / "two")
+    assert {case.name: len(case.read().short_axis) for case in Cases(tmp_path)} == {"one": 14, "two": 8}
+
+
+def test_a_still_stack_is_no_cine(images, tmp_path):
+    with pytest.raises(InputError, match="no short-axis cine"):
+        read(save(images[::10], tmp_path))
+
+
+@pytest.mark.parametrize(("spacing", "message"), [(None, "spacing"), ([0.001, 0.001], "pixel spacing of 0.001")])
+def test_absent_or_absurd_spacing_is_refused(spacing, message, images, tmp_path):
+    for image in images:
+        image.PixelSpacing = spacing
+    with pytest.raises(InputError, match=message):
+        read(save(images, tmp_path))
+
+
+def test_too_many_pixels_are_refused(clean_folder, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_PIXELS", 1000)
+    with pytest.raises(InputError, match="over the limit"):
+        read(clean_folder)
