@@ -31,6 +31,8 @@ def check(study: Study, segmentation: Segmentation, measures: LeftVentricle, pha
 
 
 def _coverage(study: Study, segmentation: Segmentation, phase: int) -> Iterator[Flag]:
+    if not study.periodic:
+        yield Flag("open_cycle", "The cine skips part of the heartbeat, as prospective gating does; EDV may read low.")
     if study.slice_distance_mm > FAR_APART_MM:
         yield Flag(
             "slices_far_apart", f"The slices are {study.slice_distance_mm:.1f} mm apart, so the volumes are coarse."
@@ -61,6 +63,8 @@ def _image_edge(study: Study, segmentation: Segmentation, phase: int) -> Iterato
 
 def _plausibility(study: Study, segmentation: Segmentation, measures: LeftVentricle, phases: Phases) -> Iterator[Flag]:
     if measures.ef_percent is None or measures.edv_ml is None:
+        if study.phases > 1:
+            yield Flag("implausible_ef", "Every phase has the same volume; the frames may be copies of one another.")
         return
     if not PLAUSIBLE_EF_PERCENT[0] <= measures.ef_percent <= PLAUSIBLE_EF_PERCENT[1]:
         yield Flag(

@@ -52,7 +52,7 @@ def choose_views(study: Study, centres_mm: np.ndarray, radius_mm: float) -> tupl
 
     distinct: list[Cine] = []
     # The nearest of several parallel planes stands for them all, and the latest of equally near ones.
-    for cine in sorted(study.long_axis[::-1], key=lambda cine: round(off_axis[cine])):
+    for cine in sorted(study.long_axis, key=lambda cine: (round(off_axis[cine]), -study.long_axis.index(cine))):
         if off_axis[cine] <= OFF_AXIS_SHARE * radius_mm:
             reasons[cine] = "Another series shows the same long-axis view."
             if all(_apart(angles[cine], angles[other]) > SAME_VIEW_DEGREES for other in distinct):

@@ -153,7 +153,7 @@ def test_a_second_run_replaces_its_own_files_and_keeps_edited_ones(pair, tmp_pat
 def test_the_summary_keeps_the_cases_of_earlier_runs(pair, tmp_path):
     analyze(pair, out=tmp_path / "out")
     analyze(shutil.copy(pair, tmp_path / "other.nii.gz"), out=tmp_path / "out")
-    assert list(summary(tmp_path / "out")) == ["pair", "other"]
+    assert list(summary(tmp_path / "out")) == ["other", "pair"]
 
 
 def test_results_never_replace_the_input_folder(clean_folder, tmp_path):

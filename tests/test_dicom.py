@@ -205,8 +205,7 @@ def test_a_truncated_file_is_flagged(images, tmp_path):
 def test_prospective_gating_is_not_periodic(images, tmp_path):
     for image in images:
         image.NominalInterval = 1150
-    study = read(save(images, tmp_path))
-    assert (codes(study), study.periodic) == (["open_cycle"], False)
+    assert not read(save(images, tmp_path)).periodic
 
 
 def test_of_two_stacks_the_later_is_used_and_named(images, phantom, clean, tmp_path):

@@ -71,6 +71,15 @@ def test_a_heart_that_does_not_beat_is_marked(pipeline, clean):
     assert "implausible_ef" in codes(pipeline(with_frames(clean, lambda frames: frames[[0, 0, 0]])))
 
 
+def test_a_cine_that_stops_early_is_marked_and_not_smoothed_round(pipeline, clean, result, tmp_path):
+    nib.save(as_nifti(clean).slicer[..., :8], tmp_path / "open.nii")
+    nib.save(as_nifti(clean), tmp_path / "closed.nii")
+    assert read(tmp_path / "closed.nii").periodic
+    early = pipeline(read(tmp_path / "open.nii"))
+    assert "open_cycle" in codes(early)
+    assert early.left_ventricle.edv_ml == pytest.approx(result.left_ventricle.edv_ml, rel=0.03)
+
+
 def test_long_axes_that_miss_the_heart_are_flagged(pipeline, images, phantom, tmp_path):
     for image in without(images, stack(images)):
         move(image, 70 * phantom.axes[0] + 70 * phantom.axes[1] * 3)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
+from lvbundle.cycle import images_close_the_cycle
 from lvbundle.errors import InputError
 from lvbundle.io import nifti
 from lvbundle.io.dicom import reader
@@ -34,7 +35,7 @@ class Case:
     def read(self) -> Study:
         study = self.load()
         check_geometry(study, self.name)
-        return study
+        return replace(study, periodic=study.periodic and images_close_the_cycle(study))
 
 
 class Cases(Sequence[Case]):

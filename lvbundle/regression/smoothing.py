@@ -6,10 +6,9 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.special import expit
 
+from lvbundle.cycle import LEAST_PHASES
 from lvbundle.result import rays
 
-LEAST_POINTS = 8
-"""Fewer phases are snapshots, such as ED and ES, and say nothing of each other."""
 USUAL_PHASES = 25
 OUTLIER_WEIGHT = 1e-4
 
@@ -30,7 +29,7 @@ def smooth(
 ) -> np.ndarray:
     """The smoothing spline along the first axis. It halves that many cycles, and ignores `outliers` [count]."""
     count = len(values)
-    if count < LEAST_POINTS:
+    if count < LEAST_PHASES:
         return values
     weights = np.ones(count) if outliers is None else np.where(outliers, OUTLIER_WEIGHT, 1.0)
     stiffness = (count / (2 * np.pi * harmonics)) ** 4
@@ -40,7 +39,7 @@ def smooth(
 
 def centre_outliers(centres_mm: np.ndarray, jump_mm: float, periodic: bool) -> np.ndarray:
     """[phase]: centres that lie a jump away from the phases around them."""
-    if len(centres_mm) < LEAST_POINTS:
+    if len(centres_mm) < LEAST_PHASES:
         return np.zeros(len(centres_mm), bool)
     around = median_filter(centres_mm, size=(5, 1), mode="wrap" if periodic else "nearest")
     return np.linalg.norm(centres_mm - around, axis=1) > jump_mm * max(1, USUAL_PHASES / len(centres_mm))

@@ -37,7 +37,13 @@ class RegressionLoss(nn.Module):
         return lengths / max(errors.numel(), 1) + self.presence_weight * presence / len(predicted)
 
 
-class MeanErrorMm(Average):
+class _Mean(Average):
+    def compute(self) -> float:
+        """MONAI compares only plain numbers."""
+        return float(super().compute())
+
+
+class MeanErrorMm(_Mean):
     """The mean absolute error of a coordinate or radius, in the zoomed frame."""
 
     def __init__(self) -> None:
@@ -47,7 +53,7 @@ class MeanErrorMm(Average):
         super().__init__(errors)
 
 
-class PresenceAccuracy(Average):
+class PresenceAccuracy(_Mean):
     """The share of images rightly said to hold the ventricle or not."""
 
     def __init__(self) -> None:

@@ -67,13 +67,9 @@ def read_study(images: Sequence[Image], container: Container, name: str) -> Stud
         grid=grid,
         long_axis=tuple(map(load, crossing)),
         series=tuple(_roles(series, stack, reasons)),
-        periodic=_is_closed(stack),
+        periodic=mode(cine.closed for cine in stack.cines),
         flags=flags,
     )
-
-
-def _is_closed(stack: Stack) -> bool:
-    return mode(cine.closed for cine in stack.cines)
 
 
 def _frames(cine: CineImages, pixels: dict[Image, np.ndarray], phases: int) -> np.ndarray:
@@ -119,10 +115,6 @@ def _stack_flags(stack: Stack, others: list[Stack], grid: Grid) -> Iterator[Flag
         yield Flag(
             "several_stacks",
             f"The study has several stacks. Series {_listed(numbers)} was used; to use another, give it on its own.",
-        )
-    if not _is_closed(stack):
-        yield Flag(
-            "open_cycle", "The cine does not cover the whole heartbeat, as in prospective gating; EDV may read low."
         )
 
 
