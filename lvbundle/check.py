@@ -10,7 +10,9 @@ from lvbundle.study import Flag, Study
 
 FAR_APART_MM = 12.5
 OPEN_END_AREA = 0.5
-"""A ventricle that leaves the stack at both ends with over this share of its widest area has lost its apex."""
+"""A cavity whose first and last slices both have over this share of its widest area has lost its apex."""
+LEAST_LENGTH = 1.1
+"""In cavity diameters. 2% of ACDC's training subjects are shorter."""
 UNCOVERED_AXIS = {"base": 0.12, "apex": 0.25}
 """The share of the long axis that may lie beyond the stack. The base has half a slice of leeway in it."""
 MYOCARDIAL_RATIO = (0.7, 1.4)
@@ -38,9 +40,15 @@ def _coverage(study: Study, segmentation: Segmentation, phase: int) -> Iterator[
             "slices_far_apart", f"The slices are {study.slice_distance_mm:.1f} mm apart, so the volumes are coarse."
         )
     contours, landmarks = segmentation.contours, segmentation.landmarks
-    areas = area_mm2(contours.radii_mm[:, phase, ENDO]) * contours.drawn[:, phase]
+    drawn = np.flatnonzero(contours.drawn[:, phase])
+    areas = area_mm2(contours.radii_mm[drawn, phase, ENDO])
     uncovered = ["apex"] if areas[[0, -1]].min() > OPEN_END_AREA * areas.max() else []
-    if landmarks is not None:
+    if landmarks is None:
+        length_mm = np.diff(slab_edges_mm(study))[drawn].sum()
+        base_at_edge = drawn[0] == 0 if areas[0] > areas[-1] else drawn[-1] == len(study.short_axis) - 1
+        if base_at_edge and not uncovered and length_mm < LEAST_LENGTH * 2 * np.sqrt(areas.max() / np.pi):
+            uncovered.append("base")
+    else:
         ends = {"base": landmarks.mitral_centre_mm[phase], "apex": landmarks.apex_mm[phase]}
         low, high = slab_edges_mm(study)[[0, -1]]
         length = np.linalg.norm(ends["base"] - ends["apex"])
@@ -49,7 +57,7 @@ def _coverage(study: Study, segmentation: Segmentation, phase: int) -> Iterator[
             if max(low - position, position - high) > UNCOVERED_AXIS[name] * length:
                 uncovered.append(name)
     for name in dict.fromkeys(uncovered):
-        yield Flag(f"{name}_not_covered", f"The stack ends short of the {name}, so the volumes read low.")
+        yield Flag(f"{name}_not_covered", f"The slices seem to end short of the {name}; the volumes would read low.")
 
 
 def _image_edge(study: Study, segmentation: Segmentation, phase: int) -> Iterator[Flag]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lvbundle import options
 from lvbundle.result import ENDO, EPI, Contours, Landmarks, LeftVentricle, Phases, area_mm2
 from lvbundle.study import Study
 
@@ -46,7 +47,7 @@ def _ellipsoid_volume(fraction: np.ndarray) -> np.ndarray:
     return fraction**2 - fraction**3 / (3 * ELLIPSOID_EQUATOR)
 
 
-VOLUME_RULES: dict[str, VolumeRule] = {"discs": sum_discs, "trapezoid": trapezoid}
+VOLUME_RULES: dict[str, VolumeRule] = dict(zip(options.VOLUME_RULES, (sum_discs, trapezoid), strict=True))
 
 
 def measure(

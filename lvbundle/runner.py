@@ -31,6 +31,10 @@ class Runner:
     def run(self) -> None:
         """Raises SystemExit(1) at the end unless every study was analysed."""
         self.output.prepare()
+        names = {case.identity: case.name for case in self.cases}
+        for name in earlier_rows(self.output.path):
+            if names.get(self.output.identity_of(name) or "", name) != name:
+                self.output.withdraw(name, "its study now has another name")
         rows: dict[str, Row] = {}
         try:
             with tqdm(total=STAGES * len(self.cases), disable=None, leave=False, bar_format=BAR) as progress:
@@ -55,18 +59,18 @@ class Runner:
             progress.update()
             progress.set_description_str(f"{case.name}: writing")
             with self.output.new_case(case.name, case.identity) as folder:
-                write_case(result, case.name, folder)
-            return Row.of(results_document(result, case.name))
+                write_case(result, case.name, folder, case.source)
+            return Row.of(results_document(result, case.name, case.source))
         except InputError as error:
             message = str(error)
-            self.output.withdraw(case.name)
         except OSError as error:
             message = f"A file could not be read or written ({error.strerror}); check the disk and its permissions."
         except Exception as error:
             logger.exception("%s met a fault in lvbundle", case.name)
             message = f"A fault in lvbundle ({type(error).__name__}); please report it."
         progress.write(f"lvbundle: {case.name} failed: {message}", file=sys.stderr)
-        return Row(case.name, "failed", message=message)
+        self.output.withdraw(case.name, "the study of that name now fails")
+        return Row(case.name, "failed", message=message, source=case.source)
 
 
 def _table(rows: list[Row]) -> str:

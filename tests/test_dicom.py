@@ -20,6 +20,7 @@ from pydicom.uid import ImplicitVRLittleEndian, RLELossless, generate_uid
 
 from lvbundle import Cases, InputError
 from lvbundle.io import limits
+from lvbundle.phantom import Phantom, datasets
 from lvbundle.raster import image_stack
 
 
@@ -73,6 +74,14 @@ def misleading_slice_tags(images):
 
 def every_file_twice(images):
     return images + images
+
+
+def one_slice_twice_with_new_uids(images):
+    return images + as_series(in_slice(images, 5), 1, SeriesInstanceUID=images[0].SeriesInstanceUID)
+
+
+def a_later_map_of_one_slice(images):
+    return images + as_series(in_slice(images, 5)[:1:-1], 9, TriggerTime=700, CardiacNumberOfImages=1)
 
 
 def slice_acquired_again(images):
@@ -133,6 +142,8 @@ def one_slice_transposed(images):
         a_uid_per_file,
         misleading_slice_tags,
         every_file_twice,
+        one_slice_twice_with_new_uids,
+        a_later_map_of_one_slice,
         slice_acquired_again,
         beside_other_sequences,
         signed_and_rescaled,
@@ -194,6 +205,37 @@ def test_a_missing_frame_is_flagged_and_the_others_keep_their_phase(phase, image
     assert f"Phase {phase} of slice 3" in study.flags[0].message
     found, true = (np.delete(each.short_axis[3].frames, phase, axis=0) for each in (study, clean))
     np.testing.assert_allclose(found, true, atol=0.01)
+
+
+@pytest.mark.parametrize("lost", [slice(0, 3), slice(6, 10)])
+def test_frames_lost_at_either_end_are_flagged(lost, images, clean, tmp_path):
+    study = read(save(without(images, in_slice(images, 3)[lost]), tmp_path))
+    assert codes(study) == ["missing_frame"]
+    np.testing.assert_allclose(study.short_axis[3].frames[4], clean.short_axis[3].frames[4], atol=0.01)
+
+
+def test_an_axial_stack_is_flagged(tmp_path):
+    phantom = Phantom(phases=5, shape=(32, 32), towards_apex=(0.01, 0, -1), long_axes=())
+    assert codes(read(save(datasets(phantom), tmp_path))) == ["unangled_stack"]
+
+
+def test_an_end_slice_of_another_sequence_is_not_dropped_in_silence(images, tmp_path):
+    for image in in_slice(images, 0):
+        image.SequenceName = "other"
+    assert codes(read(save(images, tmp_path))) == ["slice_left_out"]
+
+
+def test_two_stacks_in_a_series_per_slice_are_not_mixed_in_silence(images, phantom, tmp_path):
+    sweeps = [image for index in range(28) for image in as_series(in_slice(images, index % 14), index)]
+    for image in sweeps[140:]:
+        move(image, 4 * phantom.axes[2])
+    assert codes(read(save(sweeps, tmp_path))) == ["several_stacks"]
+
+
+def test_an_anonymous_stack_in_two_folders_is_one_study(images, clean, tmp_path):
+    save(a_uid_per_file(images)[:60], tmp_path / "basal")
+    save(images[60:], tmp_path / "apical")
+    assert_same_stack(read(tmp_path), clean)
 
 
 def test_a_truncated_file_is_flagged(images, tmp_path):

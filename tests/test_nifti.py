@@ -42,7 +42,7 @@ def test_pixdim_holds_the_spacing_beside_a_unit_sform(clean, tmp_path):
 def test_a_mask_repeats_no_text_or_scaling_of_its_image(clean, tmp_path):
     image = as_nifti(clean)
     image.set_data_dtype(np.int8)
-    image.header["descrip"] = "Jane Doe"
+    image.header["descrip"] = image.header["db_name"] = "Jane Doe"
     study = read(saved(image, tmp_path))
     write_on_grid(np.full(image.shape, 2, np.uint8), study.grid, tmp_path / "mask.nii")
     assert (nib.load(tmp_path / "mask.nii").get_fdata() == 2).all()

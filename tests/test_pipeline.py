@@ -9,6 +9,7 @@ import torch
 from exports import as_nifti, move, read, save, stack, transpose, without
 
 from lvbundle import InputError, Pipeline
+from lvbundle.phantom import datasets
 from lvbundle.raster import label_map
 
 
@@ -71,9 +72,10 @@ def test_a_heart_that_does_not_beat_is_marked(pipeline, clean):
     assert "implausible_ef" in codes(pipeline(with_frames(clean, lambda frames: frames[[0, 0, 0]])))
 
 
-def test_a_cine_that_stops_early_is_marked_and_not_smoothed_round(pipeline, clean, result, tmp_path):
-    nib.save(as_nifti(clean).slicer[..., :8], tmp_path / "open.nii")
-    nib.save(as_nifti(clean), tmp_path / "closed.nii")
+def test_a_cine_that_stops_early_is_marked_and_not_smoothed_round(pipeline, phantom, result, tmp_path):
+    whole = as_nifti(read(save(datasets(replace(phantom, phases=16, long_axes=())), tmp_path / "dicom")))
+    nib.save(whole.slicer[..., :11], tmp_path / "open.nii")
+    nib.save(whole, tmp_path / "closed.nii")
     assert read(tmp_path / "closed.nii").periodic
     early = pipeline(read(tmp_path / "open.nii"))
     assert "open_cycle" in codes(early)
@@ -94,9 +96,10 @@ def test_landmarks_away_from_the_stack_are_rejected(pipeline, images, phantom, t
     assert (codes(result), result.landmarks) == ({"landmarks_rejected"}, None)
 
 
-@pytest.mark.parametrize(("kept", "code"), [(slice(0, 70), "apex_not_covered"), (slice(40, 140), "base_not_covered")])
-def test_a_short_stack_is_flagged(kept, code, pipeline, images, tmp_path):
-    assert code in codes(pipeline(read(save(images[kept] + images[140:], tmp_path))))
+@pytest.mark.parametrize(("kept", "code"), [(slice(0, 70), "apex_not_covered"), (slice(60, 140), "base_not_covered")])
+@pytest.mark.parametrize("long_axes", [True, False])
+def test_a_short_stack_is_flagged(kept, code, long_axes, pipeline, images, tmp_path):
+    assert code in codes(pipeline(read(save(images[kept] + images[140:] * long_axes, tmp_path))))
 
 
 @pytest.mark.parametrize("fill", [np.zeros, np.random.default_rng(0).random], ids=["blank", "noise"])

@@ -1,7 +1,9 @@
 """From the paths that a user gives to named studies."""
 
 import hashlib
+import logging
 import os
+import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,14 +15,17 @@ from lvbundle.errors import InputError
 from lvbundle.io import nifti
 from lvbundle.io.dicom import reader
 from lvbundle.io.dicom.grouping import split_studies
-from lvbundle.io.dicom.images import Image, read_images
+from lvbundle.io.dicom.images import read_images
 from lvbundle.io.files import Archive, Container, Folder, is_clutter
 from lvbundle.io.limits import MAX_FILES, check_geometry
 from lvbundle.io.output_folder import MANIFEST, SUMMARY
 from lvbundle.study import Study
 
 IMAGE_SUFFIXES = (".nii.gz", ".nii")
-OWN_CASE_SUFFIXES = (*IMAGE_SUFFIXES, ".zip")
+OWN_CASE_SUFFIXES = (*IMAGE_SUFFIXES, ".zip", ".nrrd", ".nhdr", ".mha", ".mhd")
+"""The last four cannot be read, but a cohort must not lose them in silence."""
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Case:
     identity: str
     """A hash of where it lies: the same in every run."""
     load: Callable[[], Study]
+    source: str
+    """The file or folder that it lies in, from the input's name on. `Cases` keeps it only where names collide."""
 
     def read(self) -> Study:
         study = self.load()
@@ -52,7 +59,9 @@ class Cases(Sequence[Case]):
         names = Counter(case.name.casefold() for case in cases)
         names[SUMMARY] += 1
         return [
-            replace(case, name=f"{case.name}-{case.identity[:6]}") if names[case.name.casefold()] > 1 else case
+            replace(case, name=f"{case.name}-{case.identity[:6]}", source=_printable(case.source))
+            if names[case.name.casefold()] > 1
+            else replace(case, source="")
             for case in cases
         ]
 
@@ -65,8 +74,11 @@ class Cases(Sequence[Case]):
 
 def _name(file_name: str) -> str:
     suffix = next((suffix for suffix in OWN_CASE_SUFFIXES if file_name.lower().endswith(suffix)), "")
-    stem = file_name[: len(file_name) - len(suffix)].lstrip(".")
-    return "".join(letter if letter.isprintable() else "_" for letter in stem) or "study"
+    return _printable(file_name[: len(file_name) - len(suffix)].lstrip(".")) or "study"
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else "_" for letter in text)
 
 
 def _identity(path: Path) -> str:
@@ -74,7 +86,7 @@ def _identity(path: Path) -> str:
 
 
 def _case(path: Path, load: Callable[[], Study]) -> Case:
-    return Case(_name(path.name), _identity(path), load)
+    return Case(_name(path.name), _identity(path), load, path.name)
 
 
 def _find(path: Path) -> list[Case]:
@@ -104,28 +116,40 @@ def _fail(message: str) -> Study:
 def _in_folder(folder: Path) -> list[Case]:
     own_cases: list[Path] = []
     others: list[str] = []
-    for path in _walk(folder):
+    unreadable: list[OSError] = []
+    for path in _walk(folder, unreadable.append):
         if path.name.lower().endswith(OWN_CASE_SUFFIXES):
             own_cases.append(path)
         else:
             others.append(path.relative_to(folder).as_posix())
         if len(own_cases) + len(others) > MAX_FILES:
             raise InputError(f"{folder.name} has over {MAX_FILES:,} files; give its studies as separate inputs.")
+
     cases = _in_dicom(Folder(folder, tuple(others)), alone=not own_cases)
-    cases += [case for path in own_cases for case in _find(path)]
+    for path in own_cases:
+        within = path.parent.relative_to(folder.parent)
+        cases += (replace(case, source=(within / case.source).as_posix()) for case in _find(path))
+    if len(cases) > 1:
+        _note_idle_folders(folder, cases)
+    for error in unreadable:
+        cases.append(_case(Path(error.filename), partial(_fail, f"The folder cannot be read ({error.strerror}).")))
     if not cases:
         raise InputError(f"{folder.name} holds no DICOM images, zips or NIfTI files; check the path.")
     return cases
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _note_idle_folders(cohort: Path, cases: list[Case]) -> None:
+    """Where every study has a subfolder, one without a study may be an export that failed."""
+    used = {PurePosixPath(case.source).parts[1:2] for case in cases}
+    for path in sorted(cohort.iterdir()) if () not in used else []:
+        if path.is_dir() and not is_clutter(path.name) and (path.name,) not in used and not (path / SUMMARY).exists():
+            logger.warning("The folder %s holds no study.", path.name)
+
+
+def _walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
     """Its files in a fixed order, without earlier results. Links are followed, but no folder is entered twice."""
     seen = set()
-
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for root, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+    for root, folders, files in os.walk(folder, onerror=on_error, followlinks=True):
         real = Path(root).resolve()
         if real in seen or MANIFEST in files:
             folders.clear()
@@ -145,12 +169,9 @@ def _in_dicom(container: Container, alone: bool, named: Path | None = None) -> l
     own_folders = isinstance(container, Folder) and not (alone and len(studies) == 1)
     cases = []
     for study in studies:
-        name = _name((own_folders and _top_folder(study)) or (named or container.path).name)
+        folder = PurePosixPath(posixpath.commonpath([posixpath.dirname(image.file.lstrip("/")) for image in study]))
+        name = _name(folder.parts[0] if own_folders and folder.parts else (named or container.path).name)
         identity = _identity(container.path / min(image.file for image in study))
-        cases.append(Case(name, identity, partial(reader.read_study, study, container, name)))
+        load = partial(reader.read_study, study, container, name)
+        cases.append(Case(name, identity, load, str(container.path.name / folder)))
     return cases
-
-
-def _top_folder(study: list[Image]) -> str | None:
-    tops = {PurePosixPath(image.file).parent.parts[:1] for image in study}
-    return next(iter(tops.pop()), None) if len(tops) == 1 else None

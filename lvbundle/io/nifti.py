@@ -104,8 +104,9 @@ def write_on_grid(voxels: np.ndarray, grid: Grid, path: Path) -> None:
         kind = nib.Nifti2Image if isinstance(grid.header, nib.Nifti2Header) else nib.Nifti1Image
         image = kind(in_file_order, None, grid.header, dtype=voxels.dtype)
         image.header.extensions.clear()
-        for field, blank in {"descrip": "", "aux_file": "", "cal_min": 0, "cal_max": 0}.items():
-            image.header[field] = blank
+        image.header["cal_min"] = image.header["cal_max"] = 0
+        for field in {"descrip", "aux_file", "db_name", "data_type", "intent_name"} & set(image.header):
+            image.header[field] = ""  # Converters put patients' names here.
     nib.save(image, path)
 
 

@@ -23,14 +23,19 @@ class OutputFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
-    def prepare(self) -> None:
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.path).close()
+            yield
         except OSError as error:
             raise InputError(
-                f"{self.path} cannot be written ({error.strerror}); choose another output folder."
+                f"{self.path} cannot be written ({error.strerror}); mend that or choose another folder."
             ) from error
+
+    def prepare(self) -> None:
+        with self._writing():
+            self.path.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path).close()
 
     @contextmanager
     def new_case(self, name: str, identity: str) -> Iterator[Path]:
@@ -49,20 +54,29 @@ class OutputFolder:
                 target.rename(Path(scratch, "old"))
             folder.rename(target)
 
-    def withdraw(self, name: str) -> None:
-        """Move an earlier result out of the way, lest it pass for that of a study which now fails."""
+    def withdraw(self, name: str, why: str) -> None:
+        """Move an earlier result out of the way, lest it pass for a current one."""
         if (self.path / name / MANIFEST).exists():
-            _keep(self.path / name, "the study of that name now fails")
+            with self._writing():
+                _keep(self.path / name, why)
+
+    def identity_of(self, name: str) -> str | None:
+        """Of the study whose result has this name."""
+        try:
+            return json.loads((self.path / name / MANIFEST).read_bytes())["study"]
+        except (OSError, ValueError, KeyError):
+            return None
 
     def write_summary(self, text: str) -> None:
         target, record = self.path / SUMMARY, self.path / ".summary.sha256"
         unfinished = self.path / f".unfinished-{os.getpid()}.csv"
-        # The mark makes spreadsheets read accents rightly.
-        unfinished.write_text(text, encoding="utf-8-sig" if not text.isascii() else "utf-8", newline="")
-        if target.exists() and not (record.exists() and record.read_text() == _hash(target)):
-            _keep(target, "it was edited")
-        record.write_text(_hash(unfinished))
-        unfinished.replace(target)
+        with self._writing():
+            # The mark makes spreadsheets read accents rightly.
+            unfinished.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
+            if target.exists() and not (record.exists() and record.read_text() == _hash(target)):
+                _keep(target, "it was edited")
+            record.write_text(_hash(unfinished))
+            unfinished.replace(target)
 
 
 def _hash(path: Path) -> str:

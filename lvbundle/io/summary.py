@@ -29,6 +29,7 @@ class Row:
     es: int | None = None
     flags: str = ""
     message: str = ""
+    source: str | None = None
 
     @classmethod
     def of(cls, results: Mapping[str, Any]) -> "Row":
@@ -42,6 +43,7 @@ class Row:
             **results["phases"],
             flags=" ".join(dict.fromkeys(flag["code"] for flag in flags)),
             message=" ".join(flag["message"] for flag in flags),
+            source=results["source"],
         )
 
 

@@ -99,7 +99,7 @@ class Phantom:
         anterior = np.array([0.0, 0.0, 1.0]) - apex[2] * apex
         anterior /= np.linalg.norm(anterior)
         lateral = np.cross(anterior, apex)
-        return np.array([lateral * np.sign(lateral[0]), anterior, apex])
+        return np.array([lateral * np.copysign(1, lateral[0]), anterior, apex])
 
     def to_heart(self, points_mm: np.ndarray) -> np.ndarray:
         return (points_mm - MITRAL_CENTRE_MM) @ self.axes.T

@@ -26,7 +26,7 @@ def find_landmarks(
     radius_mm = float(survey.outer_mm.max())
     views, series = choose_views(study, centres_mm, radius_mm)
     if not views:
-        message = f"No long axis meets the stack in the left ventricle, so the patient may have moved; {WITHOUT}"
+        message = f"The cines that cut the stack miss the left ventricle, as when a patient has moved; {WITHOUT}"
         return None, series, (Flag("long_axes_miss_stack", message),)
 
     by_view = {}

@@ -13,7 +13,7 @@ from lvbundle.study import Plane
 T = TypeVar("T")
 SAME_POSITION_MM = 0.25
 SAME_DIRECTION = 0.005
-LEAST_PHASES = 5
+LEAST_CINE_FRAMES = 5
 """Fewer images of one plane are repeats or echoes, not a heartbeat."""
 CLOSED_CYCLE = 0.9
 """A cine that covers less of the RR interval than this was gated prospectively."""
@@ -53,7 +53,7 @@ def find_cines(images: Sequence[Image]) -> list[CineImages]:
     for plane, in_plane in _by_plane(usable):
         for series in _by_series(in_plane):
             ordered = _last_heartbeat(series)
-            if len(ordered) >= LEAST_PHASES:
+            if len(ordered) >= LEAST_CINE_FRAMES:
                 cines.append(_timed(ordered, plane))
     return cines
 
@@ -77,9 +77,8 @@ def _by_plane(images: Sequence[Image]) -> list[tuple[Plane, list[Image]]]:
 
 def _by_series(images: list[Image]) -> list[list[Image]]:
     """Split one plane's images by series, where series mean anything: some exports give each image its own."""
-    distinct = group_by(images, lambda image: (image.instance_uid, image.acquired, image.time_ms, image.temporal_index))
-    # Images that nothing tells apart are copies only if they have a UID to share.
-    images = [image for group in distinct for image in (group[:1] if group[0].instance_uid else group)]
+    copies = group_by(images, lambda image: (image.acquired, image.time_ms, image.temporal_index, image.series_uid))
+    images = [group[-1] for group in copies]
     uids = Counter(image.series_uid for image in images)
     numbers = Counter(image.series_number for image in images)
     return group_by(
@@ -96,12 +95,14 @@ def _last_heartbeat(images: list[Image]) -> list[Image]:
     """In order of time. Where a series holds the plane twice, the later acquisition."""
     images = sorted(images, key=lambda image: image.acquired)
     declared = int(images[-1].declared_phases or 0)
-    if declared >= LEAST_PHASES and len(images) % declared == 0:
+    if declared >= LEAST_CINE_FRAMES and len(images) % declared == 0:
         images = images[-declared:]
     for times in ([image.time_ms for image in images], [image.temporal_index for image in images]):
         known = [time for time in times if time is not None]
         if len(known) == len(images) and len(set(known)) > 1:
             return [image for _, image in sorted(dict(zip(known, images, strict=True)).items())]
+    if images[0].time_ms and len(images) != declared:
+        return []  # All at one moment of the heartbeat, as in mapping and perfusion.
     numbered = sorted(images, key=lambda image: image.acquired[2:])
     return numbered if len({image.acquired[2:] for image in images}) == len(images) else []
 
@@ -114,7 +115,9 @@ def _timed(images: list[Image], plane: Plane) -> CineImages:
         return CineImages(tuple(images), plane, tuple(range(count)), count, closed=True)
     slots = np.concatenate([[0], np.maximum(np.round(np.diff(times) / step), 1).cumsum()]).astype(int)
     phases = int(slots[-1]) + 1
-    if first.declared_phases == phases + 1:  # The first or the last frame is missing.
-        slots, phases = slots + (times[0] > 0.75 * step), phases + 1
+    declared = int(first.declared_phases or 0)
+    fills_cycle = first.cycle_ms and abs(declared * step / first.cycle_ms - 1) < 1 - CLOSED_CYCLE
+    if declared > phases and (fills_cycle or declared == phases + 1):  # Frames are missing at either end.
+        slots, phases = slots + np.clip(int(times[0] / step + 0.25), 0, declared - phases), declared
     closed = not first.cycle_ms or phases * step >= CLOSED_CYCLE * first.cycle_ms
     return CineImages(tuple(images), plane, tuple(slots.tolist()), phases, closed)

@@ -1,11 +1,14 @@
 """Which images belong to one study. Patients and visits never mix."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import PurePosixPath
+
+import numpy as np
 
 from lvbundle.io.dicom.cines import find_cines, group_by
 from lvbundle.io.dicom.images import Image
-from lvbundle.io.dicom.stack import find_stacks
+from lvbundle.io.dicom.stack import PARALLEL_COSINE, Stack, find_stacks
 
 
 def split_studies(images: Sequence[Image]) -> list[list[Image]]:
@@ -14,7 +17,11 @@ def split_studies(images: Sequence[Image]) -> list[list[Image]]:
     for patient in group_by(images, lambda image: image.subject):
         loose = []
         for study in group_by(patient, lambda image: image.study_uid):
-            if study[0].study_uid and len({image.place for image in study}) > 1:
+            if (
+                study[0].study_uid
+                and len({image.place for image in study}) > 1
+                and len({image.file for image in study}) > 1
+            ):
                 studies.append(study)
             else:
                 loose += study
@@ -25,10 +32,21 @@ def split_studies(images: Sequence[Image]) -> list[list[Image]]:
 
 
 def _by_folder(images: list[Image], depth: int) -> list[list[Image]]:
-    """Folders are separate studies where more than one of them holds a stack."""
+    """Folders are separate studies where their stacks are not parts of one."""
     folders = group_by(images, lambda image: PurePosixPath(image.file).parent.parts[depth : depth + 1])
     if len(folders) == 1:
         return _by_folder(images, depth + 1) if PurePosixPath(images[0].file).parent.parts[depth:] else [images]
-    if sum(bool(find_stacks(find_cines(folder))) for folder in folders) < 2:
+    stacks = [stack for folder in folders for stack in find_stacks(find_cines(folder))[:1]]
+    if len(stacks) < 2 or _are_parts_of_one(stacks):
         return [images]
     return [study for folder in folders for study in _by_folder(folder, depth + 1)]
+
+
+def _are_parts_of_one(stacks: list[Stack]) -> bool:
+    """Each starts one slice on from where another ends."""
+    normal, step_mm = stacks[0].normal, stacks[0].distance_mm
+    return all(
+        after.normal @ normal > PARALLEL_COSINE
+        and np.linalg.norm(after.cines[0].plane.origin_mm - before.cines[-1].plane.origin_mm - step_mm * normal) < 1
+        for before, after in pairwise(sorted(stacks, key=lambda stack: stack.positions_mm[0]))
+    )

@@ -26,12 +26,13 @@ _TAGS = [
     *("ImageType", "ScanningSequence", "SequenceName", "FlipAngle", "Rows", "Columns", "SamplesPerPixel"),
     *("NumberOfFrames", "ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "TriggerTime"),
     *("NominalCardiacTriggerDelayTime", "TemporalPositionIdentifier", "NominalInterval", "RescaleSlope"),
-    *("RescaleIntercept", "CardiacNumberOfImages", "PhotometricInterpretation"),
+    *("RescaleIntercept", "CardiacNumberOfImages", "PhotometricInterpretation", "PulseSequenceName", "SliceThickness"),
     *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
 ]
 _FUNCTIONAL_GROUPS = [
     *("PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence", "FrameContentSequence"),
     *("CardiacSynchronizationSequence", "PixelValueTransformationSequence", "MRImageFrameTypeSequence"),
+    *("MRTimingAndRelatedParametersSequence", "MRModifierSequence"),
 ]
 _NOT_MAGNITUDE = {"P", "PHASE", "PHASE MAP", "VELOCITY", "VELOCITY MAP", "FLOW_ENCODED", "REAL", "IMAGINARY"}
 SPOILED_BELOW_DEGREES = 25
@@ -58,6 +59,7 @@ class Image:
     plane: Plane | None
     unusable: str | None
     """Why it cannot be part of a cine."""
+    thickness_mm: float | None
     time_ms: float | None
     temporal_index: float | None
     cycle_ms: float | None
@@ -173,6 +175,7 @@ class _Tags:
 
 def _image(tags: _Tags, name: str, frame: int, enhanced: bool) -> Image:
     plane, series_number = _plane(tags), tags.number("SeriesNumber")
+    sequence_name = tags.text("SequenceName") or tags.text("PulseSequenceName")
     return Image(
         file=name,
         frame=frame,
@@ -184,11 +187,12 @@ def _image(tags: _Tags, name: str, frame: int, enhanced: bool) -> Image:
         instance_uid=tags.text("SOPInstanceUID"),
         acquired=(series_number or 0, tags.number("AcquisitionTime") or 0, tags.number("InstanceNumber") or 0, frame),
         protocol=(
-            re.match(r"[a-z]*", tags.text("SequenceName").lower().lstrip("*_"))[0],  # type: ignore[index]
+            re.match(r"[a-z]*", sequence_name.lower().lstrip("*_"))[0],  # type: ignore[index]
             (tags.number("FlipAngle") or 90) < SPOILED_BELOW_DEGREES,
         ),
         plane=plane,
         unusable=_unusable(tags, plane, enhanced),
+        thickness_mm=tags.number("SliceThickness"),
         time_ms=tags.number("TriggerTime", "NominalCardiacTriggerDelayTime"),
         temporal_index=tags.number("TemporalPositionIndex", "TemporalPositionIdentifier"),
         cycle_ms=tags.number("NominalInterval", "RRIntervalTimeNominal"),
@@ -219,6 +223,6 @@ def _unusable(tags: _Tags, plane: Plane | None, enhanced: bool) -> str | None:
         return "Its frames have no positions or times of their own."
     if _NOT_MAGNITUDE & {*tags.values("ImageType"), *tags.values("FrameType"), *tags.values("ComplexImageComponent")}:
         return "It holds phase or flow images."
-    if "IR" in tags.values("ScanningSequence"):
+    if "IR" in tags.values("ScanningSequence") or tags.text("InversionRecovery") == "YES":
         return "It is an inversion-recovery sequence, such as LGE or mapping."
     return None

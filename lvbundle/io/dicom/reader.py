@@ -7,16 +7,16 @@ from statistics import mode
 import numpy as np
 
 from lvbundle.errors import InputError
-from lvbundle.io.dicom.cines import LEAST_PHASES, CineImages, find_cines, group_by
+from lvbundle.io.dicom.cines import LEAST_CINE_FRAMES, CineImages, find_cines, group_by
+from lvbundle.io.dicom.flags import choice_flags, frame_flags, spacing_flags
 from lvbundle.io.dicom.images import Image, read_pixels
 from lvbundle.io.dicom.stack import Stack, find_stacks
 from lvbundle.io.files import Container
 from lvbundle.io.limits import LEAST_SLICES, check_pixel_count
-from lvbundle.study import Cine, Flag, Grid, Series, Study
+from lvbundle.study import Cine, Series, Study
 
 LONG_AXIS_COSINE = np.cos(np.radians(60))
 """Between the normals. A plane more nearly parallel to the stack is no long axis."""
-UNEVEN_SHARE = 0.15
 
 
 def read_study(images: Sequence[Image], container: Container, name: str) -> Study:
@@ -45,7 +45,7 @@ def read_study(images: Sequence[Image], container: Container, name: str) -> Stud
         if readable(cine) < cine.phases / 2:
             raise InputError(f"{name}: most images of slice {number} are damaged or missing; export the study again.")
     crossing = [cine for cine in crossing if readable(cine) >= cine.phases / 2]
-    flags = (*_stack_flags(stack, stacks[1:], grid), *_frame_flags(stack, grid, pixels))
+    flags = (*spacing_flags(stack, grid), *choice_flags(stack, stacks[1:], cines), *frame_flags(stack, grid, pixels))
 
     series = _series_of(images)
     index_of = {image: index for index, members in enumerate(series) for image in members}
@@ -67,7 +67,7 @@ def read_study(images: Sequence[Image], container: Container, name: str) -> Stud
         grid=grid,
         long_axis=tuple(map(load, crossing)),
         series=tuple(_roles(series, stack, reasons)),
-        periodic=mode(cine.closed for cine in stack.cines),
+        periodic=all(cine.closed for cine in stack.cines),
         flags=flags,
     )
 
@@ -103,40 +103,11 @@ def _roles(series: list[list[Image]], stack: Stack, reasons: Mapping[CineImages,
             yield Series(first.series_number, first.description, "unused", reason or "It is not a cine.")
 
 
-def _stack_flags(stack: Stack, others: list[Stack], grid: Grid) -> Iterator[Flag]:
-    if missing := sorted(set(range(grid.shape[2])) - set(grid.slice_indices)):
-        yield Flag("missing_slice", f"The stack lacks slice {_listed(missing)}; its neighbours stand in for it.")
-    offsets = stack.positions_mm - np.array(grid.slice_indices) * stack.distance_mm
-    if np.ptp(offsets) > UNEVEN_SHARE * stack.distance_mm:
-        yield Flag("uneven_slices", "The slices are unevenly spaced; the volumes allow for it, but the mask cannot.")
-    rivals = [other for other in others if other.rank[:2] == stack.rank[:2]]
-    if any(len(other.cines) > len(stack.cines) / 2 for other in rivals) or len(stack.replaced) > len(stack.cines) / 2:
-        numbers = sorted({cine.images[0].series_number or 0 for cine in stack.cines})
-        yield Flag(
-            "several_stacks",
-            f"The study has several stacks. Series {_listed(numbers)} was used; to use another, give it on its own.",
-        )
-
-
-def _frame_flags(stack: Stack, grid: Grid, pixels: Mapping[Image, np.ndarray]) -> Iterator[Flag]:
-    for number, cine in zip(grid.slice_indices, stack.cines, strict=True):
-        whole = {slot for slot, image in zip(cine.slots, cine.images, strict=True) if image in pixels}
-        if lost := sorted(set(range(cine.phases)) - whole):
-            yield Flag(
-                "missing_frame",
-                f"Phase {_listed(lost)} of slice {number} is missing or its file is damaged; it was interpolated.",
-            )
-
-
-def _listed(numbers: Sequence[int]) -> str:
-    return ", ".join(map(str, numbers))
-
-
 def _no_stack_message(images: Sequence[Image], cines: Sequence[CineImages], name: str) -> str:
     problem = mode(image.unusable for image in images)
     if problem is not None:
         return f"{name} has no usable short-axis cine. {problem} Export the cine series again, with their tags kept."
     return (
-        f"{name} has no short-axis cine: it needs {LEAST_SLICES} or more parallel slices of {LEAST_PHASES} or more "
+        f"{name} has no short-axis cine: it needs {LEAST_SLICES} or more parallel slices of {LEAST_CINE_FRAMES} or more "
         f"phases, and has {len(cines)} cine slices in all; export the whole study."
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import mode
 
 import numpy as np
 
@@ -98,5 +99,7 @@ def _latest_at_each_position(cines: list[CineImages], normal: np.ndarray) -> Sta
         if (cine.plane.origin_mm - before.plane.origin_mm) @ normal > SAME_SLICE_MM:
             positions.append([])
         positions[-1].append(cine)
-    latest = [max(repeats, key=lambda cine: cine.acquired) for repeats in positions]
+    # A scout or a map at a slice's position has far fewer frames than a repeat of that slice would.
+    least_phases = mode(cine.phases for cine in cines) / 2
+    latest = [max(repeats, key=lambda cine: (cine.phases > least_phases, cine.acquired)) for repeats in positions]
     return Stack(tuple(latest), normal, tuple(cine for cine in cines if cine not in latest))
