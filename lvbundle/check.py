@@ -11,8 +11,8 @@ from lvbundle.study import Flag, Study
 FAR_APART_MM = 12.5
 OPEN_END_AREA = 0.5
 """A cavity whose first and last slices both have over this share of its widest area has lost its apex."""
-LEAST_LENGTH = 1.1
-"""In cavity diameters. 2% of ACDC's training subjects are shorter."""
+LEAST_LENGTH = 1.0
+"""In cavity diameters. Under 2% of ACDC's training subjects are shorter."""
 UNCOVERED_AXIS = {"base": 0.12, "apex": 0.25}
 """The share of the long axis that may lie beyond the stack. The base has half a slice of leeway in it."""
 MYOCARDIAL_RATIO = (0.7, 1.4)

@@ -62,14 +62,17 @@ class SliceModel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """MB: radii [n, ENDO or EPI, angle] and the presence logit [n].
 
-        A coarse look has a quarter of the angles. A fine one is the mean with its mirror image.
+        A coarse look has a quarter of the angles. A fine one takes every other angle from the mirror image,
+        which is a second opinion at no cost once the contour is smoothed.
         """
-        frame = Frame.at(self._tensor(centres_mm), zoom)
-        outputs = self._predict(self.networks.mb, POLAR.points, frame, mask_mm * zoom, COARSE_STEP if coarse else 1)
+        centres, mask_mm = self._tensor(centres_mm), mask_mm * zoom
+        step = COARSE_STEP if coarse else 2
+        outputs = self._predict(self.networks.mb, POLAR.points, Frame.at(centres, zoom), mask_mm, step)
         if not coarse:
-            frame = Frame.at(frame.centre_mm, zoom, flip=True)
-            mirrored = self._predict(self.networks.mb, POLAR.points, frame, mask_mm * zoom)
-            outputs = (outputs + mirrored.flip(-1).roll(1, dims=-1)) / 2
+            # Starts on the last angle and runs backwards.
+            mirror = Frame.at(centres, zoom, -2 * math.pi / POLAR.points.shape[1], flip=True)
+            odd = self._predict(self.networks.mb, POLAR.points, mirror, mask_mm, step).flip(-1)
+            outputs = torch.stack([outputs, odd], dim=-1).flatten(-2)
         return _array(outputs[:, :2].clamp(min=0) / zoom), _array(outputs[:, 2].mean(dim=-1))
 
     def rough_landmarks(self, starts_mm: np.ndarray, zoom: float) -> np.ndarray:

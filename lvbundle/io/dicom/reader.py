@@ -108,6 +108,6 @@ def _no_stack_message(images: Sequence[Image], cines: Sequence[CineImages], name
     if problem is not None:
         return f"{name} has no usable short-axis cine. {problem} Export the cine series again, with their tags kept."
     return (
-        f"{name} has no short-axis cine: it needs {LEAST_SLICES} or more parallel slices of {LEAST_CINE_FRAMES} or more "
-        f"phases, and has {len(cines)} cine slices in all; export the whole study."
+        f"{name} has no short-axis cine: it needs {LEAST_SLICES} or more parallel slices of "
+        f"{LEAST_CINE_FRAMES} or more phases, and has {len(cines)} cine slices in all; export the whole study."
     )
