@@ -2,18 +2,21 @@
 
 import numpy as np
 
-EVIDENCE_RANGE = (-5.0, 2.0)
-"""What one slice's logit can count for: it takes three sure slices to bridge one that surely has no ventricle."""
+LEAST_EVIDENCE = -5.0
+MOST_BASAL_EVIDENCE = 2.0
+"""Parts of the atrium can pass for ventricle, so it takes three sure slices to bridge one that surely is not."""
 SETTLED = 0.05
 """This near to ED or ES, as a share of the stroke, the ventricle's ends are where they are at ED or ES."""
 
 
-def ventricle_run(logits: np.ndarray, anchor: int) -> range:
-    """The unbroken run of slices about `anchor` with the most evidence for it."""
-    evidence = np.clip(logits, *EVIDENCE_RANGE)
-    before, after = (
-        int(np.concatenate([[0], side.cumsum()]).argmax()) for side in (evidence[:anchor][::-1], evidence[anchor + 1 :])
-    )
+def ventricle_run(logits: np.ndarray, anchor: int, base_first: bool | None = None) -> range:
+    """The unbroken run of slices about `anchor` with the most evidence. By default either side may be the base."""
+
+    def reach(side: np.ndarray, basal: bool) -> int:
+        evidence = np.clip(side, LEAST_EVIDENCE, MOST_BASAL_EVIDENCE if basal else -LEAST_EVIDENCE)
+        return int(np.concatenate([[0], evidence.cumsum()]).argmax())
+
+    before, after = reach(logits[:anchor][::-1], base_first is not False), reach(logits[anchor + 1 :], not base_first)
     return range(anchor - before, anchor + after + 1)
 
 

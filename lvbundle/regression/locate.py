@@ -48,6 +48,10 @@ class Survey:
         return ventricle_run(self.logits.max(axis=1), self.anchor)
 
     @property
+    def middle(self) -> int:
+        return self.run[len(self.run) // 2]
+
+    @property
     def lasting(self) -> range:
         """Those that hold it in every phase."""
         return ventricle_run(self.logits.min(axis=1), self.anchor)
@@ -74,7 +78,7 @@ def locate(study: Study, models: Sequence[SliceModel]) -> Survey:
         zoom = _zoom_for(heart_radius_mm(survey.outer_mm))
         if abs(zoom / survey.zoom - 1) < ZOOM_TOLERANCE:
             break
-        anchor = survey.run[len(survey.run) // 2]
+        anchor = survey.middle
         centre_mm = survey.centres_mm[anchor]
     if len(survey.run) < 2:
         raise InputError(NO_HEART)

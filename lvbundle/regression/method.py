@@ -6,21 +6,20 @@ import numpy as np
 
 from lvbundle.measure import slab_edges_mm
 from lvbundle.networks import Networks
-from lvbundle.regression.extent import EVIDENCE_RANGE, nested, slice_shares, ventricle_run
+from lvbundle.regression.extent import LEAST_EVIDENCE, nested, slice_shares, ventricle_run
 from lvbundle.regression.locate import Survey, carried, locate, outwards
 from lvbundle.regression.long_axis import axis_fractions, find_landmarks
+from lvbundle.regression.presence import appearance, landmark_logits, neighbour_logits, neighbour_step
 from lvbundle.regression.settings import RegressionSettings
-from lvbundle.regression.slice_model import POSES, SliceModel
+from lvbundle.regression.slice_model import SliceModel
 from lvbundle.regression.tracing import Trace, Tracer
-from lvbundle.result import ENDO, EPI, Contours, Landmarks, Segmentation, area_mm2
+from lvbundle.result import ENDO, EPI, Contours, Segmentation, area_mm2
 from lvbundle.study import Flag, Study
 
-LANDMARK_LOGIT_MM = 3.0
-"""A slice's odds fall by e for each such distance beyond a landmark, as fits an error of SD 5 mm."""
-MOST_LANDMARK_SUPPORT = 1.5
-"""Lying between the landmarks tips a close call, but cannot outvote the image: breath-holds differ."""
-SURE = 3.0
-"""A presence logit that leaves little doubt."""
+BASAL_SIDE = 0.7
+"""Slices beyond this fraction of the axis are compared with their neighbours."""
+SURE, CLOSE_CALL = 3.0, 0.5
+"""Presence logits that leave little doubt, and much."""
 STORED_DECIMALS = 3
 
 
@@ -46,14 +45,15 @@ class RegressionMethod:
 
         filling = _filling(area_mm2(radii[:, :, ENDO]), survey)
         ends = [int(filling.argmax()), int(filling.argmin())]
-        logits = np.full((2, len(models)), EVIDENCE_RANGE[0])
-        for index in traces:
-            logits[:, index] = _presence(models[index].alone(ends), centres[index, ends], survey.zoom)
-        ed_run, es_run = _runs(study, logits, ends, landmarks, survey)
+        logits = _evidence(study, models, traces, ends, fractions, survey.zoom)
+        if landmarks is not None:
+            logits += landmark_logits(study, landmarks, ends, survey.zoom)
+        logits, base_first = np.array(nested(*logits)), bool(fractions[0] > fractions[-1])
+        ed_run, es_run = (ventricle_run(phase, survey.middle, base_first) for phase in logits)
         shares = slice_shares(len(models), ed_run, es_run, filling)
 
         contours = Contours(*(values.round(STORED_DECIMALS) for values in (centres, radii, shares)))
-        doubts = _doubts(study, traces, ends, (ed_run, es_run), logits)
+        doubts = _doubts(study, traces, ends, (ed_run, es_run), logits, base_first)
         return Segmentation(contours, landmarks, series, (*flags, *doubts))
 
     def _trace_outwards(
@@ -90,32 +90,38 @@ def _filling(areas_mm2: np.ndarray, survey: Survey) -> np.ndarray:
     return (volumes - volumes.min()) / max(np.ptp(volumes), 1e-9)
 
 
-def _presence(model: SliceModel, centres_mm: np.ndarray, zoom: float) -> np.ndarray:
-    """The end slices' labels are all at ED and ES, with the stand-in harmonic; the networks judge in that form."""
-    return (model.centres(centres_mm, zoom, poses=len(POSES))[1] + model.radii(centres_mm, zoom)[1]) / 2
-
-
-def _runs(
-    study: Study, logits: np.ndarray, ends: list[int], landmarks: Landmarks | None, survey: Survey
-) -> tuple[range, range]:
-    if landmarks is not None:
-        low, high = np.sort(
-            [landmarks.mitral_centre_mm[ends] @ study.normal, landmarks.apex_mm[ends] @ study.normal], 0
-        )
-        inside_mm = np.minimum(study.positions_mm - low[:, None], high[:, None] - study.positions_mm)
-        logits = logits + np.minimum(inside_mm * survey.zoom / LANDMARK_LOGIT_MM, MOST_LANDMARK_SUPPORT)
-    middle = survey.run[len(survey.run) // 2]
-    ed_logits, es_logits = nested(*logits)
-    return ventricle_run(ed_logits, middle), ventricle_run(es_logits, middle)
+def _evidence(
+    study: Study,
+    models: Sequence[SliceModel],
+    traces: dict[int, Trace],
+    ends: list[int],
+    fractions: np.ndarray,
+    zoom: float,
+) -> np.ndarray:
+    """[ED or ES, slice]: the short axis's logits for "the ventricle is here"."""
+    looks = {
+        index: appearance(models[index].alone(ends), trace.centres_mm[ends], zoom) for index, trace in traces.items()
+    }
+    inwards = neighbour_step(study, zoom) * (1 if fractions[0] > fractions[-1] else -1)
+    logits = np.full((2, len(models)), LEAST_EVIDENCE)
+    for index, look in looks.items():
+        logits[:, index] = look.logits
+        if fractions[index] > BASAL_SIDE and index + inwards in looks:
+            logits[:, index] += neighbour_logits(look, looks[index + inwards])
+    return logits
 
 
 def _doubts(
-    study: Study, traces: dict[int, Trace], ends: list[int], runs: Sequence[range], logits: np.ndarray
+    study: Study, traces: dict[int, Trace], ends: list[int], runs: Sequence[range], logits: np.ndarray, base_first: bool
 ) -> Iterator[Flag]:
     for phase, (run, evidence) in dict(zip(ends, zip(runs, logits, strict=True), strict=True)).items():
+        at_base = (run.start - 1, run.start) if base_first else (run.stop - 1, run.stop)
         for index, trace in sorted(traces.items()):
             where = f"Slice {study.slice_number(index)}, phase {phase},"
-            if index in run and evidence[index] < -SURE:
+            if index in at_base and abs(evidence[index]) < CLOSE_CALL:
+                verdict = "counted" if index in run else "left out"
+                yield Flag("uncertain_base", f"{where} may be ventricle or atrium; it was {verdict}.")
+            elif index in run and evidence[index] < -SURE:
                 yield Flag("doubtful_slice", f"{where} lies within the ventricle but does not look like it.")
             elif index not in run and evidence[index] > SURE:
                 yield Flag(

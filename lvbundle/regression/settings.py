@@ -26,6 +26,6 @@ class RegressionSettings:
     second_pass_above: float = 0.15
 
     centre_harmonics: float = 4.0
-    time_harmonics: float = 7.0
+    time_harmonics: float = 5.0
     angle_harmonics: float = 12.0
     """The frequencies, in cycles per heartbeat or per turn, that the splines halve. Not published."""

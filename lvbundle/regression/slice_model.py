@@ -10,6 +10,7 @@ from torch import Tensor
 
 from lvbundle.networks import Networks, RegressionNet
 from lvbundle.networks.inputs import CROP, POLAR, upright_frame, within_circle, z_score
+from lvbundle.result import rays
 from lvbundle.study import Cine, Plane
 from lvbundle.transforms import FirstHarmonic
 from lvbundle.transforms.sampling import Frame, sample
@@ -74,6 +75,11 @@ class SliceModel:
             odd = self._predict(self.networks.mb, POLAR.points, mirror, mask_mm, step).flip(-1)
             outputs = torch.stack([outputs, odd], dim=-1).flatten(-2)
         return _array(outputs[:, :2].clamp(min=0) / zoom), _array(outputs[:, 2].mean(dim=-1))
+
+    def intensities(self, centres_mm: np.ndarray, radii_mm: np.ndarray) -> np.ndarray:
+        """The image at radii [phase, ring, angle], above its darkest pixel."""
+        points_mm = self._tensor(centres_mm[:, None, None] + radii_mm[..., None] * rays(radii_mm.shape[-1]))
+        return _array(sample(self.frames - self.frames.min(), self.plane.pixel_mm, points_mm)[0][:, 0])
 
     def rough_landmarks(self, starts_mm: np.ndarray, zoom: float) -> np.ndarray:
         """LM in every pose: [n, pose, mitral or apex, 2]."""

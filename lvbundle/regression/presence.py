@@ -1,0 +1,75 @@
+"""The evidence that a slice holds the ventricle at ED and at ES.
+
+The networks judge each image alone, and have seen few slices above the base. A second opinion on the basal
+slices comes from comparing each with its neighbour: above the valve the outline narrows and the wall turns bright.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lvbundle.regression.slice_model import POSES, SliceModel
+from lvbundle.result import ENDO, EPI, Landmarks, area_mm2
+from lvbundle.study import Study
+
+CENTRE_WEIGHT, BOUNDARY_WEIGHT, NEIGHBOUR_WEIGHT = 0.5, 0.25, 0.5
+"""MB counts least, because on new subjects it is too sure of itself."""
+NEIGHBOUR_MM = 10.0
+NEIGHBOUR_COEFFICIENTS = np.array([9.27, -14.61, -1.4, 7.16])
+"""Of a logistic regression on `neighbour_features`, from `scripts/fit_basal_slices.py`."""
+MOST_NEIGHBOUR_LOGIT = 3.0
+"""Two slices of atrium resemble each other too."""
+
+LANDMARK_LOGIT_MM = 3.0
+"""A slice's odds fall by e for each such distance beyond a landmark, as fits an error of SD 5 mm."""
+MOST_LANDMARK_LOGIT = 1.5
+"""Lying between the landmarks tips a close call, but cannot outvote the image: breath-holds differ."""
+
+
+@dataclass(frozen=True, eq=False)
+class Appearance:
+    """One slice at ED and ES."""
+
+    logits: np.ndarray
+    """[ED or ES]: the networks' opinion."""
+    outer_area_mm2: np.ndarray
+    wall_brightness: np.ndarray
+    """[ED or ES, angle], as a share of the blood's."""
+
+
+def appearance(model: SliceModel, centres_mm: np.ndarray, zoom: float) -> Appearance:
+    """`model` holds ED and ES alone: the end slices' labels all come with that stand-in for the harmonic."""
+    _, centre_logits = model.centres(centres_mm, zoom, poses=len(POSES))
+    radii_mm, boundary_logits = model.radii(centres_mm, zoom)
+    endo, epi = radii_mm[:, ENDO], radii_mm[:, EPI]
+    blood = model.intensities(centres_mm, np.stack([share * endo for share in (0.2, 0.4, 0.6, 0.8)], axis=1))
+    wall = model.intensities(centres_mm, np.stack([endo + share * (epi - endo) for share in (0.3, 0.5, 0.7)], axis=1))
+    return Appearance(
+        logits=CENTRE_WEIGHT * centre_logits + BOUNDARY_WEIGHT * boundary_logits,
+        outer_area_mm2=np.maximum(area_mm2(epi), 1),
+        wall_brightness=wall.mean(axis=1) / np.maximum(np.percentile(blood, 70, axis=(1, 2))[:, None], 1e-12),
+    )
+
+
+def neighbour_features(outer: Appearance, inner: Appearance) -> np.ndarray:
+    """[ED or ES, 4]: log area ratio; how far the wall has turned from muscle to blood; whether at ES; and 1."""
+    muscle = np.minimum(np.median(inner.wall_brightness, axis=1, keepdims=True), 0.9)
+    bright = np.clip((outer.wall_brightness - muscle) / (1 - muscle), 0, 1).mean(axis=1)
+    return np.column_stack([np.log(outer.outer_area_mm2 / inner.outer_area_mm2), bright, (0, 1), (1, 1)])
+
+
+def neighbour_logits(outer: Appearance, inner: Appearance) -> np.ndarray:
+    logits = neighbour_features(outer, inner) @ NEIGHBOUR_COEFFICIENTS
+    return NEIGHBOUR_WEIGHT * np.minimum(logits, MOST_NEIGHBOUR_LOGIT)
+
+
+def neighbour_step(study: Study, zoom: float) -> int:
+    """How many slices away the neighbour lies."""
+    return max(round(NEIGHBOUR_MM / (study.slice_distance_mm * zoom)), 1)
+
+
+def landmark_logits(study: Study, landmarks: Landmarks, ends: list[int], zoom: float) -> np.ndarray:
+    """[ED or ES, slice]"""
+    low, high = np.sort(np.array([landmarks.mitral_centre_mm[ends], landmarks.apex_mm[ends]]) @ study.normal, axis=0)
+    inside_mm = np.minimum(study.positions_mm - low[:, None], high[:, None] - study.positions_mm)
+    return np.minimum(inside_mm * zoom / LANDMARK_LOGIT_MM, MOST_LANDMARK_LOGIT)
