@@ -103,8 +103,11 @@ def cines(bench: Bench) -> Scores:
                 curve
             ) // 2
         scores["both within 2"] = max(abs(scores["ED off by"]), abs(scores["ES off by"])) <= 2
+        closed = scores["images close the cycle"] = result.study.periodic
         bends = np.roll(curve, 1) - 2 * curve + np.roll(curve, -1)
-        scores["sharpest bend, % of SV"] = 100 * np.abs(bends).max() / np.ptp(curve)
+        scores["sharpest bend, % of SV"] = (
+            100 * np.abs(bends[slice(None) if closed else slice(1, -1)]).max() / np.ptp(curve)
+        )
         yield entry["subject"], scores
 
 

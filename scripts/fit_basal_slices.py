@@ -1,4 +1,4 @@
-"""Fit the neighbour's opinion on basal slices to ACDC's training subjects, whose stacks start at the base.
+"""Fit the judgement of basal slices by their shape to ACDC's training subjects, whose stacks start at the base.
 
 python scripts/fit_basal_slices.py ../shared/data
 """
@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 
 from lvbundle import Pipeline
 from lvbundle.regression.locate import locate
-from lvbundle.regression.presence import appearance, neighbour_features, neighbour_step
+from lvbundle.regression.presence import appearance, shape_features
 from lvbundle.regression.slice_model import SliceModel
 from lvbundle.study import CAVITY, MYOCARDIUM
 
@@ -31,17 +31,17 @@ def main() -> None:
         result = bench.analyse(images, spacing_mm)
         models = [SliceModel.of(cine, bench.pipeline.segment.networks) for cine in result.study.short_axis]
         zoom = locate(result.study, models).zoom
+        looks = [appearance(*each, zoom) for each in zip(models, result.contours.centres_mm, strict=True)]
         # The first slice of the ventricle, and the one above it.
         for phase, first in enumerate(np.isin(labels, (CAVITY, MYOCARDIUM)).any(axis=(0, 1)).argmax(axis=0)):
             for index in range(max(first - 1, 0), first + 1):
-                pair = (index, index + neighbour_step(result.study, zoom))
-                looks = (appearance(models[each], result.contours.centres_mm[each], zoom) for each in pair)
-                rows.append(neighbour_features(*looks)[phase])
+                rows.append(shape_features(looks[index], looks[index + 1 :])[phase])
                 signs.append(1 if index == first else -1)
 
     margins, spread = np.array(rows) * np.array(signs)[:, None], np.std(rows, axis=0)
     fit = minimize(lambda w: np.logaddexp(0, -margins @ w).sum() + RIDGE * np.square(w * spread).sum(), np.zeros(4))
     print(f"{len(rows)} slices, {signs.count(-1)} above the base, {(margins @ fit.x < 0).sum()} misjudged")
+    print("lowest logits of ventricle:", np.sort((margins @ fit.x)[np.array(signs) > 0])[:5].round(1).tolist())
     print("coefficients:", fit.x.round(2).tolist())
 
 

@@ -9,7 +9,7 @@ from lvbundle.networks import Networks
 from lvbundle.regression.extent import LEAST_EVIDENCE, nested, slice_shares, ventricle_run
 from lvbundle.regression.locate import Survey, carried, locate, outwards
 from lvbundle.regression.long_axis import axis_fractions, find_landmarks
-from lvbundle.regression.presence import appearance, landmark_logits, neighbour_logits, neighbour_step
+from lvbundle.regression.presence import appearance, basal_logits, landmark_logits
 from lvbundle.regression.settings import RegressionSettings
 from lvbundle.regression.slice_model import SliceModel
 from lvbundle.regression.tracing import Trace, Tracer
@@ -17,7 +17,7 @@ from lvbundle.result import ENDO, EPI, Contours, Segmentation, area_mm2
 from lvbundle.study import Flag, Study
 
 BASAL_SIDE = 0.7
-"""Slices beyond this fraction of the axis are compared with their neighbours."""
+"""Slices beyond this fraction of the axis are judged by their shape too."""
 SURE, CLOSE_CALL = 3.0, 0.5
 """Presence logits that leave little doubt, and much."""
 STORED_DECIMALS = 3
@@ -102,12 +102,10 @@ def _evidence(
     looks = {
         index: appearance(models[index].alone(ends), trace.centres_mm[ends], zoom) for index, trace in traces.items()
     }
-    inwards = neighbour_step(study, zoom) * (1 if fractions[0] > fractions[-1] else -1)
     logits = np.full((2, len(models)), LEAST_EVIDENCE)
     for index, look in looks.items():
-        logits[:, index] = look.logits
-        if fractions[index] > BASAL_SIDE and index + inwards in looks:
-            logits[:, index] += neighbour_logits(look, looks[index + inwards])
+        inner = [other for number, other in looks.items() if fractions[number] < fractions[index]]
+        logits[:, index] = basal_logits(look, inner) if fractions[index] > BASAL_SIDE and inner else look.logits
     return logits
 
 

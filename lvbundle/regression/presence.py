@@ -1,9 +1,10 @@
 """The evidence that a slice holds the ventricle at ED and at ES.
 
 The networks judge each image alone, and have seen few slices above the base. A second opinion on the basal
-slices comes from comparing each with its neighbour: above the valve the outline narrows and the wall turns bright.
+slices comes from comparing each with the widest: above the valve the outline narrows and the wall turns bright.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,13 +13,13 @@ from lvbundle.regression.slice_model import POSES, SliceModel
 from lvbundle.result import ENDO, EPI, Landmarks, area_mm2
 from lvbundle.study import Study
 
-CENTRE_WEIGHT, BOUNDARY_WEIGHT, NEIGHBOUR_WEIGHT = 0.5, 0.25, 0.5
-"""MB counts least, because on new subjects it is too sure of itself."""
-NEIGHBOUR_MM = 10.0
-NEIGHBOUR_COEFFICIENTS = np.array([9.27, -14.61, -1.4, 7.16])
-"""Of a logistic regression on `neighbour_features`, from `scripts/fit_basal_slices.py`."""
-MOST_NEIGHBOUR_LOGIT = 3.0
-"""Two slices of atrium resemble each other too."""
+CENTRE_WEIGHT, BOUNDARY_WEIGHT = 0.5, 0.25
+"""MB counts less, because on new subjects it is too sure of itself."""
+SHAPE_COEFFICIENTS = np.array([8.97, -9.27, -1.85, 7.55])
+"""Of a logistic regression on `shape_features`, from `scripts/fit_basal_slices.py`."""
+MOST_NETWORK_LOGIT = 1.5
+"""At the base, so that the shape overrules the networks where hardly a slice of ventricle has looked like it."""
+MOST_SHAPE_LOGIT = 3.0
 
 LANDMARK_LOGIT_MM = 3.0
 """A slice's odds fall by e for each such distance beyond a landmark, as fits an error of SD 5 mm."""
@@ -51,21 +52,22 @@ def appearance(model: SliceModel, centres_mm: np.ndarray, zoom: float) -> Appear
     )
 
 
-def neighbour_features(outer: Appearance, inner: Appearance) -> np.ndarray:
-    """[ED or ES, 4]: log area ratio; how far the wall has turned from muscle to blood; whether at ES; and 1."""
-    muscle = np.minimum(np.median(inner.wall_brightness, axis=1, keepdims=True), 0.9)
-    bright = np.clip((outer.wall_brightness - muscle) / (1 - muscle), 0, 1).mean(axis=1)
-    return np.column_stack([np.log(outer.outer_area_mm2 / inner.outer_area_mm2), bright, (0, 1), (1, 1)])
+def shape_features(basal: Appearance, inner: Sequence[Appearance]) -> np.ndarray:
+    """[ED or ES, 4], against the widest of the slices on its apical side.
+
+    The log of their areas' ratio; how far the wall has turned from muscle to blood; whether at ES; and 1.
+    """
+    areas = np.array([each.outer_area_mm2 for each in inner])
+    widest = np.array([inner[index].wall_brightness[phase] for phase, index in enumerate(areas.argmax(axis=0))])
+    muscle = np.minimum(np.median(widest, axis=1, keepdims=True), 0.9)
+    bright = np.clip((basal.wall_brightness - muscle) / (1 - muscle), 0, 1).mean(axis=1)
+    return np.column_stack([np.log(basal.outer_area_mm2 / areas.max(axis=0)), bright, (0, 1), (1, 1)])
 
 
-def neighbour_logits(outer: Appearance, inner: Appearance) -> np.ndarray:
-    logits = neighbour_features(outer, inner) @ NEIGHBOUR_COEFFICIENTS
-    return NEIGHBOUR_WEIGHT * np.minimum(logits, MOST_NEIGHBOUR_LOGIT)
-
-
-def neighbour_step(study: Study, zoom: float) -> int:
-    """How many slices away the neighbour lies."""
-    return max(round(NEIGHBOUR_MM / (study.slice_distance_mm * zoom)), 1)
+def basal_logits(basal: Appearance, inner: Sequence[Appearance]) -> np.ndarray:
+    """[ED or ES]: both opinions together."""
+    shape = shape_features(basal, inner) @ SHAPE_COEFFICIENTS
+    return np.minimum(basal.logits, MOST_NETWORK_LOGIT) + np.minimum(shape, MOST_SHAPE_LOGIT)
 
 
 def landmark_logits(study: Study, landmarks: Landmarks, ends: list[int], zoom: float) -> np.ndarray:
