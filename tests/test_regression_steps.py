@@ -5,6 +5,7 @@ from scipy.interpolate import make_smoothing_spline
 from lvbundle.regression import RegressionSettings
 from lvbundle.regression.extent import nested, slice_shares, ventricle_run
 from lvbundle.regression.long_axis import fuse
+from lvbundle.regression.presence import Appearance, basal_logits
 from lvbundle.regression.smoothing import centre_outliers, radius_outliers, smooth, smooth_round
 from lvbundle.regression.tracing import Tracer
 
@@ -80,6 +81,24 @@ def test_the_run_stops_before_a_lookalike_in_the_atrium():
 
 def test_the_run_bridges_one_spoilt_slice():
     assert ventricle_run(np.array([9, 9, 9, -9, 9, 9.0]), anchor=4) == range(6)
+
+
+def test_the_apex_is_kept_beyond_one_doubtful_slice_but_the_atrium_is_not():
+    logits = np.array([6, -3, 9, 9, 9, -3, 6.0])
+    assert ventricle_run(logits, 3, base_first=True) == range(2, 7)
+    assert ventricle_run(logits, 3, base_first=False) == range(5)
+
+
+def look(area_mm2, wall=0.3):
+    """A slice that the networks are sure of."""
+    return Appearance(np.full(2, 8.0), np.full(2, area_mm2), np.full((2, 96), wall))
+
+
+def test_shape_overrules_the_networks_above_the_valve():
+    inner = [look(1300), look(3600), look(4000), look(2500)]
+    assert (basal_logits(look(1300), inner) < 0).all()
+    assert (basal_logits(look(3300, wall=1.0), inner) < 0).all()
+    assert (basal_logits(look(3300), inner) > 0).all()
 
 
 def test_no_slice_is_ventricle_at_es_alone():

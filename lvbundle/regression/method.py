@@ -43,14 +43,14 @@ class RegressionMethod:
         for index, trace in traces.items():
             centres[index], radii[index] = trace.centres_mm, trace.radii_mm
 
-        filling = _filling(area_mm2(radii[:, :, ENDO]), survey)
+        filling = _filling(radii, survey.lasting)
         ends = [int(filling.argmax()), int(filling.argmin())]
         logits = _evidence(study, models, traces, ends, fractions, survey.zoom)
         if landmarks is not None:
             logits += landmark_logits(study, landmarks, ends, survey.zoom)
         logits, base_first = np.array(nested(*logits)), bool(fractions[0] > fractions[-1])
         ed_run, es_run = (ventricle_run(phase, survey.middle, base_first) for phase in logits)
-        shares = slice_shares(len(models), ed_run, es_run, filling)
+        shares = slice_shares(len(models), ed_run, es_run, _filling(radii, es_run))
 
         contours = Contours(*(values.round(STORED_DECIMALS) for values in (centres, radii, shares)))
         doubts = _doubts(study, traces, ends, (ed_run, es_run), logits, base_first)
@@ -84,9 +84,9 @@ def _fractions_from_stack(study: Study, survey: Survey) -> np.ndarray:
     return (study.positions_mm - apex) / (base - apex)
 
 
-def _filling(areas_mm2: np.ndarray, survey: Survey) -> np.ndarray:
+def _filling(radii_mm: np.ndarray, lasting: range) -> np.ndarray:
     """[phase], from 0 at ES to 1 at ED, judged by the slices that hold the ventricle throughout."""
-    volumes = areas_mm2[survey.lasting].sum(axis=0)
+    volumes = area_mm2(radii_mm[lasting, :, ENDO]).sum(axis=0)
     return (volumes - volumes.min()) / max(np.ptp(volumes), 1e-9)
 
 
