@@ -42,8 +42,9 @@ def find_landmarks(
     landmarks = Landmarks(mitral_mm, apex_mm)
     fractions = axis_fractions(study, landmarks)
     on_axis = (fractions >= 0) & (fractions <= 1)
-    if on_axis.mean() < settings.least_slices_on_axis or on_axis[survey.run].mean() < 0.5:
-        message = f"The long axes put base and apex away from the ventricle in the stack; {WITHOUT}"
+    upside_down = (fractions[0] > fractions[-1]) != survey.base_first
+    if upside_down or on_axis.mean() < settings.least_slices_on_axis or on_axis[survey.run].mean() < 0.5:
+        message = f"The long axes disagree with the stack on where base and apex lie; {WITHOUT}"
         return None, series, (Flag("landmarks_rejected", message),)
     return landmarks, series, ()
 
