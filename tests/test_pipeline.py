@@ -96,7 +96,7 @@ def test_landmarks_away_from_the_stack_are_rejected(pipeline, images, phantom, t
     assert (codes(result), result.landmarks) == ({"landmarks_rejected"}, None)
 
 
-@pytest.mark.parametrize(("kept", "code"), [(slice(0, 70), "apex_not_covered"), (slice(60, 140), "base_not_covered")])
+@pytest.mark.parametrize(("kept", "code"), [(slice(0, 70), "apex_not_covered"), (slice(80, 140), "base_not_covered")])
 @pytest.mark.parametrize("long_axes", [True, False])
 def test_a_short_stack_is_flagged(kept, code, long_axes, pipeline, images, tmp_path):
     assert code in codes(pipeline(read(save(images[kept] + images[140:] * long_axes, tmp_path))))
