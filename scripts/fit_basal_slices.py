@@ -39,7 +39,7 @@ def main() -> None:
                 signs.append(1 if index == first else -1)
 
     margins, spread = np.array(rows) * np.array(signs)[:, None], np.std(rows, axis=0)
-    fit = minimize(lambda w: np.logaddexp(0, -margins @ w).sum() + RIDGE * np.square(w * spread).sum(), np.zeros(5))
+    fit = minimize(lambda w: np.logaddexp(0, -margins @ w).sum() + RIDGE * np.square(w * spread).sum(), np.zeros(4))
     print(f"{len(rows)} slices, {signs.count(-1)} above the base, {(margins @ fit.x < 0).sum()} misjudged")
     print("lowest logits of ventricle:", np.sort((margins @ fit.x)[np.array(signs) > 0])[:5].round(1).tolist())
     print("coefficients:", fit.x.round(2).tolist())

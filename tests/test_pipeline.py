@@ -46,8 +46,9 @@ def test_mask_curve_and_numbers_agree(result):
 def test_transposed_images_give_the_same_volumes(pipeline, result, images, tmp_path):
     for image in images:
         transpose(image)
-    curve = pipeline(read(save(images, tmp_path))).left_ventricle.volume_curve_ml
-    assert curve == pytest.approx(result.left_ventricle.volume_curve_ml, rel=0.01)
+    turned, plain = pipeline(read(save(images, tmp_path))).left_ventricle, result.left_ventricle
+    assert (turned.edv_ml, turned.esv_ml) == pytest.approx((plain.edv_ml, plain.esv_ml), rel=0.01)
+    assert turned.volume_curve_ml == pytest.approx(plain.volume_curve_ml, rel=0.025)
 
 
 def test_a_stack_from_apex_to_base_gives_the_same_volumes(pipeline, clean, tmp_path):

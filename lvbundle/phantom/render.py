@@ -76,6 +76,7 @@ def _heart(canvas: _Canvas, phantom: Phantom, phase: int) -> np.ndarray:
         canvas.paint(papillary * canvas.within(inner), 1.3 * MUSCLE)
 
     swell = 1 + 0.15 * squeeze
+    canvas.paint(canvas.within(outer, 4) * above, 0.8 * FAT)  # The atrioventricular groove.
     canvas.chamber((-44, -14, -12), (21 * swell, 24 * swell, 28), 1.5, above)
     canvas.chamber((-30, 40, -10), (17, 14, 40), 1.5, above)
     canvas.chamber((3, -4, -14 + 3 * squeeze), (26 * swell, 20 * swell, 27 * swell), 1.5, above)

@@ -1,7 +1,7 @@
 """The evidence that a slice holds the ventricle at ED and at ES.
 
 The networks judge each image alone, and have seen few slices above the base. A second opinion on the basal
-slices comes from comparing each with the widest: above the valve the outline narrows and the wall is no muscle.
+slices comes from comparing each with the widest: above the valve the outline narrows and the wall turns bright.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from lvbundle.study import Study
 
 CENTRE_WEIGHT, BOUNDARY_WEIGHT = 0.5, 0.25
 """MB counts less, because on new subjects it is too sure of itself."""
-SHAPE_COEFFICIENTS = np.array([8.53, -14.02, -10.92, -1.75, 8.84])
+SHAPE_COEFFICIENTS = np.array([8.97, -9.27, -1.85, 7.55])
 """Of a logistic regression on `shape_features`, from `scripts/fit_basal_slices.py`."""
 MOST_NETWORK_LOGIT = 1.5
 """At the base, so that the shape overrules the networks where hardly a slice of ventricle has looked like it."""
@@ -53,16 +53,16 @@ def appearance(model: SliceModel, centres_mm: np.ndarray, zoom: float) -> Appear
 
 
 def shape_features(basal: Appearance, inner: Sequence[Appearance]) -> np.ndarray:
-    """[ED or ES, 5], against the widest of the slices on its apical side.
+    """[ED or ES, 4], against the widest of the slices on its apical side.
 
-    The log of their areas' ratio; how far the wall has turned from muscle to blood, and to black; whether at ES; 1.
+    The log of their areas' ratio; how far the wall has turned from muscle to blood; whether at ES; and 1.
+    A dark wall is no evidence: on GE scanners, true basal slices often have one.
     """
     areas = np.array([each.outer_area_mm2 for each in inner])
     widest = np.array([inner[index].wall_brightness[phase] for phase, index in enumerate(areas.argmax(axis=0))])
-    muscle = np.clip(np.median(widest, axis=1, keepdims=True), 0.01, 0.9)
+    muscle = np.minimum(np.median(widest, axis=1, keepdims=True), 0.9)
     bright = np.clip((basal.wall_brightness - muscle) / (1 - muscle), 0, 1).mean(axis=1)
-    dark = np.clip(1 - basal.wall_brightness / muscle, 0, 1).mean(axis=1)
-    return np.column_stack([np.log(basal.outer_area_mm2 / areas.max(axis=0)), bright, dark, (0, 1), (1, 1)])
+    return np.column_stack([np.log(basal.outer_area_mm2 / areas.max(axis=0)), bright, (0, 1), (1, 1)])
 
 
 def basal_logits(basal: Appearance, inner: Sequence[Appearance]) -> np.ndarray:
