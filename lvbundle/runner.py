@@ -8,7 +8,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from lvbundle.errors import InputError
-from lvbundle.io.case_files import results_document, write_case
+from lvbundle.io.case_files import write_case
 from lvbundle.io.cases import Case
 from lvbundle.io.output_folder import OutputFolder
 from lvbundle.io.summary import Row, as_csv, earlier_rows
@@ -59,8 +59,8 @@ class Runner:
             progress.update()
             progress.set_description_str(f"{case.name}: writing")
             with self.output.new_case(case.name, case.identity) as folder:
-                write_case(result, case.name, folder, case.source)
-            return Row.of(results_document(result, case.name, case.source))
+                results = write_case(result, case.name, folder, case.source)
+            return Row.of(results)
         except InputError as error:
             message = str(error)
         except OSError as error:

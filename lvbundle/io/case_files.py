@@ -16,17 +16,20 @@ FORMAT_VERSION = 1
 RESULTS = "results.json"
 
 
-def write_case(result: Result, name: str, folder: Path, source: str = "") -> None:
+def write_case(result: Result, name: str, folder: Path, source: str = "") -> dict[str, Any]:
+    """Returns what `results.json` holds."""
     study = result.study
     write_on_grid(label_map(study, result.contours), study.grid, folder / "segmentation.nii.gz")
     if study.grid.header is None:
         write_on_grid(_compact(image_stack(study)), study.grid, folder / "image.nii.gz")
     draw_overview(result, name).save(folder / "overview.png", compress_level=3)
     (folder / "contours.json").write_text(json.dumps(_contours(result), separators=(",", ":"), allow_nan=False))
-    (folder / RESULTS).write_text(json.dumps(results_document(result, name, source), indent=2, allow_nan=False) + "\n")
+    results = _results(result, name, source)
+    (folder / RESULTS).write_text(json.dumps(results, indent=2, allow_nan=False) + "\n")
+    return results
 
 
-def results_document(result: Result, name: str, source: str) -> dict[str, Any]:
+def _results(result: Result, name: str, source: str) -> dict[str, Any]:
     landmarks = result.landmarks
     return {
         "format_version": FORMAT_VERSION,

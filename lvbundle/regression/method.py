@@ -48,12 +48,12 @@ class RegressionMethod:
         logits = _evidence(study, models, traces, ends, fractions, survey.zoom)
         if landmarks is not None:
             logits += landmark_logits(study, landmarks, ends, survey.zoom)
-        logits, base_first = np.array(nested(*logits)), bool(fractions[0] > fractions[-1])
-        ed_run, es_run = (ventricle_run(phase, survey.middle, base_first) for phase in logits)
+        logits = np.array(nested(*logits))
+        ed_run, es_run = (ventricle_run(phase, survey.middle, survey.base_first) for phase in logits)
         shares = slice_shares(len(models), ed_run, es_run, _filling(radii, es_run))
 
         contours = Contours(*(values.round(STORED_DECIMALS) for values in (centres, radii, shares)))
-        doubts = _doubts(study, traces, ends, (ed_run, es_run), logits, base_first)
+        doubts = _doubts(study, traces, ends, (ed_run, es_run), logits, survey.base_first)
         return Segmentation(contours, landmarks, series, (*flags, *doubts))
 
     def _trace_outwards(
