@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lvbundle.errors import InputError
 
-METHODS = ("regression",)
+METHODS = ("combined", "regression", "unet")
 VOLUME_RULES = ("discs", "trapezoid")
 """The first of each is the default."""
 

@@ -6,6 +6,7 @@ import torch
 
 from lvbundle import options
 from lvbundle.check import check
+from lvbundle.combined import CombinedMethod
 from lvbundle.errors import InputError
 from lvbundle.io.cases import Cases
 from lvbundle.measure import VOLUME_RULES, measure
@@ -13,7 +14,10 @@ from lvbundle.networks import Networks, load_networks
 from lvbundle.regression import RegressionMethod, RegressionSettings
 from lvbundle.result import Provenance, Result
 from lvbundle.study import Study
+from lvbundle.unet import UNetMethod
 from lvbundle.version import __version__
+
+UNET_METHODS = {"combined": CombinedMethod, "unet": UNetMethod}
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
@@ -28,7 +32,10 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
 
 
 class Pipeline:
-    """Segments, measures and checks a study. It holds the networks, so make one and call it many times."""
+    """Segments, measures and checks a study. It holds the networks, so make one and call it many times.
+
+    Without a `method` it runs the best that the weights allow: `combined`, or `regression` if they lack the U-Nets.
+    """
 
     def __init__(
         self,
@@ -39,19 +46,38 @@ class Pipeline:
         volume_rule: str | None = None,
         settings: RegressionSettings | None = None,
     ) -> None:
-        method = options.choose("method", method, options.METHODS)
+        chosen = options.choose("method", method, options.METHODS)
         volume_rule = options.choose("volume rule", volume_rule, options.VOLUME_RULES)
         device = choose_device(device)
         if not isinstance(networks, Networks):
             networks = load_networks(networks or options.SHIPPED_WEIGHTS)
-        self.segment = RegressionMethod(networks.to(device).eval(), settings)
-        self.provenance = Provenance(__version__, networks.sha256, method, str(device), volume_rule)
+        if networks.missing and chosen != "regression":
+            if method:
+                raise InputError(f"The weights lack {', '.join(networks.missing)}; train those, or choose regression.")
+            chosen = "regression"
+        networks = networks.to(device).eval()
+        self.segment = (
+            RegressionMethod(networks, settings) if chosen == "regression" else UNET_METHODS[chosen](networks)
+        )
+        self.provenance = Provenance(__version__, networks.sha256, chosen, str(device), volume_rule)
 
     def __call__(self, study: Study) -> Result:
-        found = self.segment(study)
+        # By default a GPU convolves with 10-bit mantissas, which would set it apart from the CPU.
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            found = self.segment(study)
         measures, phases = measure(study, found.contours, found.landmarks, VOLUME_RULES[self.provenance.volume_rule])
-        quality = check(study, found, measures, phases)
-        return Result(measures, phases, quality, found.series, found.landmarks, self.provenance, found.contours, study)
+        return Result(
+            left_ventricle=measures,
+            phases=phases,
+            quality=check(study, found, measures, phases),
+            series=found.series,
+            landmarks=found.landmarks,
+            provenance=self.provenance,
+            contours=found.contours,
+            study=study,
+            mitral_plane=found.mitral_plane,
+            mitral_points_mm=found.mitral_points_mm,
+        )
 
 
 def analyze(

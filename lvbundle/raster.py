@@ -1,10 +1,10 @@
 """Contours and images on a study's output grid, as [x, y, slice, phase]."""
 
 import numpy as np
-from scipy.ndimage import map_coordinates
+from scipy.ndimage import find_objects, label, map_coordinates
 
-from lvbundle.result import ENDO, EPI, Contours
-from lvbundle.study import CAVITY, MYOCARDIUM, RAS_TO_LPS, Study
+from lvbundle.result import ENDO, EPI, Contours, rays
+from lvbundle.study import CAVITY, MYOCARDIUM, RAS_TO_LPS, RIGHT_VENTRICLE, Study
 
 
 def _voxels_mm(study: Study, index: int) -> np.ndarray:
@@ -19,23 +19,56 @@ def _voxels_mm(study: Study, index: int) -> np.ndarray:
 
 
 def label_map(study: Study, contours: Contours) -> np.ndarray:
-    """1 where a voxel's centre is in the cavity, 2 where it is in the myocardium."""
+    """Each voxel gets the label at its centre. Of a slice that is only partly ventricle, that part is kept."""
     labels = np.zeros((*study.grid.shape, study.phases), np.uint8, order="F")
-    turn = np.linspace(0, 2 * np.pi, contours.radii_mm.shape[-1], endpoint=False)
-    for index in np.flatnonzero(contours.drawn.any(axis=1)).tolist():
-        voxels = _voxels_mm(study, index) @ [1, 1j]
-        centres = contours.centres_mm[index] @ [1, 1j]
-        reach = contours.radii_mm[index].max() + np.abs(centres - centres.mean()).max()
-        x, y = np.nonzero(np.abs(voxels - centres.mean()) <= reach)
-        for phase in np.flatnonzero(contours.drawn[index]):
-            offsets = voxels[x, y] - centres[phase]
-            distance, angle = np.abs(offsets), np.angle(offsets)
-            cavity, whole = (
-                distance < np.interp(angle, turn, contours.radii_mm[index, phase, wall], period=2 * np.pi)
-                for wall in (ENDO, EPI)
-            )
-            labels[x, y, study.grid.slice_indices[index], phase] = np.where(cavity, CAVITY, whole * MYOCARDIUM)
+    for index in range(len(study.short_axis)):
+        rings = contours.radii_mm[index] * (contours.shares[index] > 0)[:, None, None]
+        right = np.zeros_like(rings) if contours.right_radii_mm is None else contours.right_radii_mm[index]
+        reach = max(rings.max(), right[:, 1].max(initial=0, where=right[:, 1] > right[:, 0]))
+        voxels, centres = _voxels_mm(study, index) @ [1, 1j], contours.centres_mm[index] @ [1, 1j]
+        near = np.abs(voxels - centres.mean()) < reach + np.abs(centres - centres.mean()).max()
+        if not reach or not near.any():
+            continue
+        box, side = find_objects(near.astype(np.uint8))[0], _cut_side(contours, index)
+        for phase, share in enumerate(contours.shares[index]):
+            offsets = voxels[box] - centres[phase]
+            distance = np.abs(offsets)
+            endo, epi, inner, outer = _radii_towards(offsets, np.concatenate([rings[phase], right[phase]]))
+            cavity, wall = distance < endo, (distance >= endo) & (distance < epi)
+            right_cavity = (distance >= np.maximum(inner, epi)) & (distance < outer)
+            if 0 < share < 1:
+                towards_cut = (offsets / side).real
+                cavity, wall = _least(cavity, towards_cut, share), _least(wall, towards_cut / (distance + 1e-9), share)
+            image = labels[(*box, study.grid.slice_indices[index], phase)]
+            for value, region in ((CAVITY, cavity), (MYOCARDIUM, wall), (RIGHT_VENTRICLE, right_cavity)):
+                image[largest_piece(region)] = value  # A tip thinner than a voxel would leave specks.
     return labels
+
+
+def largest_piece(region: np.ndarray) -> np.ndarray:
+    """Of a mask [x, y]."""
+    pieces, count = label(region, np.ones((3, 3)))
+    return region if count < 2 else pieces == np.bincount(pieces[region]).argmax()
+
+
+def _radii_towards(offsets: np.ndarray, radii_mm: np.ndarray) -> np.ndarray:
+    """Rings [ring, angle], interpolated in the directions of complex offsets."""
+    turn = np.angle(offsets) * (radii_mm.shape[-1] / (2 * np.pi))
+    below = np.floor(turn).astype(int)
+    steps = np.roll(radii_mm, -1, axis=1) - radii_mm
+    return radii_mm.take(below, axis=1) + (turn - below) * steps.take(below, axis=1)
+
+
+def _cut_side(contours: Contours, index: int) -> complex:
+    if contours.cut_sides is not None:
+        return complex(*contours.cut_sides[index]) or 1
+    walls_mm = contours.shares[index] @ (contours.radii_mm[index, :, EPI] - contours.radii_mm[index, :, ENDO])
+    return complex(*-walls_mm @ rays(len(walls_mm))) or 1
+
+
+def _least(region: np.ndarray, values: np.ndarray, share: float) -> np.ndarray:
+    """The share of a region where the values are lowest."""
+    return region & (values <= np.quantile(values[region], share)) if region.any() else region
 
 
 def image_stack(study: Study) -> np.ndarray:

@@ -1,13 +1,15 @@
 """What an analysis yields, whichever method made it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Literal
 
 import numpy as np
 
-from lvbundle.study import Flag, Series, Study
+from lvbundle.study import Flag, Role, Series, Study
 
 ENDO, EPI = 0, 1
+STORED_DECIMALS = 3
 
 
 def rays(angles: int) -> np.ndarray:
@@ -41,12 +43,24 @@ class Contours:
     radii_mm: np.ndarray
     """[slice, phase, ENDO or EPI, angle], along `rays`."""
     shares: np.ndarray
-    """[slice, phase]: how much of the slice's thickness is ventricle, from 0 to 1."""
+    """[slice, phase]: how much of the slice's thickness is left ventricle, from 0 to 1.
+
+    The last slice has up to 1.5 where the mitral plane lies just beyond the stack.
+    """
+    right_radii_mm: np.ndarray | None = None
+    """[slice, phase, inner or outer, angle]: where each ray enters and leaves the right ventricle's cavity."""
+    cut_sides: np.ndarray | None = None
+    """[slice, 2]: the direction in which the ventricle ends first. By default, where its wall is thinnest."""
 
     @property
     def drawn(self) -> np.ndarray:
-        """[slice, phase]: where masks and pictures show the contours."""
+        """[slice, phase]: where most of the slice is ventricle."""
         return self.shares >= 0.5
+
+    def rounded(self) -> "Contours":
+        """As they are stored, so that measuring them again gives the same numbers."""
+        arrays = {each.name: getattr(self, each.name) for each in fields(self)}
+        return replace(self, **{name: a.round(STORED_DECIMALS) for name, a in arrays.items() if a is not None})
 
     def points_mm(self, index: int, phase: int) -> np.ndarray:
         """One image's two contours, [ENDO or EPI, angle, 2]."""
@@ -62,16 +76,6 @@ class Landmarks:
     apex_mm: np.ndarray
 
 
-@dataclass(frozen=True, eq=False)
-class Segmentation:
-    """A method's output."""
-
-    contours: Contours
-    landmarks: Landmarks | None
-    series: tuple[Series, ...]
-    flags: tuple[Flag, ...]
-
-
 @dataclass(frozen=True)
 class LeftVentricle:
     """The measures. A single phase is not known to be ED or ES, so it has only a mass and one volume."""
@@ -82,6 +86,35 @@ class LeftVentricle:
     ef_percent: float | None
     mass_g: float
     volume_curve_ml: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class MitralPlane:
+    """The plane in DICOM patient space, and what it does to the measures by summed discs."""
+
+    applied: bool
+    """If not, it was doubtful, and a flag says why."""
+    with_plane: LeftVentricle
+    without_plane: LeftVentricle
+    centres_mm: np.ndarray
+    """[phase, 3]"""
+    normals: np.ndarray
+    """[phase, 3], towards the atrium."""
+    shifts_mm: Mapping[Role, np.ndarray]
+    """The views that it was fitted to, and how each was moved to match the stack."""
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """A method's output."""
+
+    contours: Contours
+    landmarks: Landmarks | None
+    series: tuple[Series, ...]
+    flags: tuple[Flag, ...]
+    mitral_plane: MitralPlane | None = None
+    mitral_points_mm: Mapping[Role, np.ndarray] = field(default_factory=dict)
+    """[phase, 2, 3] in each long-axis view, where they lie in its images."""
 
 
 @dataclass(frozen=True)
@@ -124,3 +157,5 @@ class Result:
     provenance: Provenance
     contours: Contours
     study: Study
+    mitral_plane: MitralPlane | None = None
+    mitral_points_mm: Mapping[Role, np.ndarray] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 Role = Literal["short_axis", "two_chamber", "three_chamber", "four_chamber", "unused"]
-CAVITY, MYOCARDIUM = 1, 2
+CAVITY, MYOCARDIUM, RIGHT_VENTRICLE = 1, 2, 3
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """Also its own inverse."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import curve_fit
 
 from lvbundle.networks.inputs import HEART_RADIUS_MM
-from lvbundle.regression.smoothing import jump_limit_mm, radius_jumps_mm
+from lvbundle.refine.smoothing import jump_limit_mm, radius_jumps_mm
 from lvbundle.training import read_examples
 
 PERCENTILE = 99.9

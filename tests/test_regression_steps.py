@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.interpolate import make_smoothing_spline
 
+from lvbundle.refine.extent import nested, slice_shares, ventricle_run
+from lvbundle.refine.smoothing import centre_outliers, radius_outliers, smooth, smooth_round
 from lvbundle.regression import RegressionSettings
-from lvbundle.regression.extent import nested, slice_shares, ventricle_run
 from lvbundle.regression.long_axis import fuse
 from lvbundle.regression.presence import Appearance, basal_logits
-from lvbundle.regression.smoothing import centre_outliers, radius_outliers, smooth, smooth_round
 from lvbundle.regression.tracing import Tracer
 
 SETTINGS = RegressionSettings()
@@ -91,7 +91,7 @@ def test_the_apex_is_kept_beyond_one_doubtful_slice_but_the_atrium_is_not():
 
 def look(area_mm2, wall=0.3):
     """A slice that the networks are sure of."""
-    return Appearance(np.full(2, 8.0), np.full(2, area_mm2), np.full((2, 96), wall))
+    return Appearance(np.full(2, 8.0), np.full((2, 2, 96), np.sqrt(area_mm2 / np.pi)), np.full((2, 96), wall))
 
 
 def test_shape_overrules_the_networks_above_the_valve():
@@ -107,5 +107,5 @@ def test_no_slice_is_ventricle_at_es_alone():
 
 
 def test_slices_leave_in_turn_and_are_whole_at_ed_and_es():
-    shares = slice_shares(5, range(5), range(2, 5), np.array([1, 0.725, 0.275, 0]))
+    shares = slice_shares(5, (0, 5), (2, 5), np.array([1, 0.725, 0.275, 0]))
     np.testing.assert_allclose(shares[:3], [[1, 0.5, 0, 0], [1, 1, 0.5, 0], [1, 1, 1, 1]], atol=1e-9)

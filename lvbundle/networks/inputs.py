@@ -16,6 +16,27 @@ HEART_LENGTH_MM = 110.0
 """Long axes are zoomed until the mitral midpoint and the apex lie this far apart."""
 CLIP_SD = 5.0
 
+UNET_FIELD_MM = 192.0
+NEIGHBOUR_MM = 10.0
+"""How far towards the apex the second channel's slice lies, in the zoomed frame."""
+MITRAL_SPREAD_MM = 3.0
+"""The standard deviation of a mitral point's Gaussian map."""
+
+
+def unet_grid(pixel_mm: float) -> Tensor:
+    """The normalised frame's points [a, b, 2] (D1)."""
+    return ResampleCrop(round(UNET_FIELD_MM / pixel_mm), pixel_mm).points
+
+
+def neighbour_indices(depths_mm: np.ndarray) -> np.ndarray:
+    """For each slice's zoomed depth below the base, the slice that gives it context; the last one has only itself.
+
+    The basal side is not shown: labelled stacks end at the base, so any slice there would vouch for the ventricle.
+    """
+    ahead_mm = depths_mm - depths_mm[:, None]
+    misses_mm = np.where(ahead_mm > 0, np.abs(ahead_mm - NEIGHBOUR_MM), np.inf)
+    return np.where(np.isfinite(misses_mm).any(axis=1), misses_mm.argmin(axis=1), np.arange(len(depths_mm)))
+
 
 def heart_radius_mm(slice_radii_mm: np.ndarray) -> float:
     """A ventricle's size from its slices' epicardial radii at their largest; one wrong slice cannot set it."""

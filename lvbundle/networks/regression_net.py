@@ -41,7 +41,7 @@ class RegressionNet(nn.Module):
         angle_step: int = 1,
     ) -> None:
         super().__init__()
-        self.in_channels = in_channels
+        self.in_channels, self.out_channels = in_channels, lengths + presence
         self.cyclic = cyclic
         self.angle_step = angle_step
         self.convolutions = nn.ModuleList(

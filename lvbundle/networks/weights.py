@@ -10,24 +10,38 @@ from torch import Tensor, nn
 
 from lvbundle.errors import InputError
 from lvbundle.networks.regression_net import RegressionNet
+from lvbundle.networks.unet import DilatedUNet
 
-NAMES = ("lm", "ctr", "mb")
-INPUTS_OUTPUTS = [(1, 4), (2, 3), (2, 3)]
+REGRESSION_NETS = {"lm": (1, 4), "ctr": (2, 3), "mb": (2, 3)}
+UNETS = {"sa": (2, 5), "sa_fine": (3, 5), "la": (1, 3)}
+"""Each network's inputs and outputs."""
 
 
 class Networks(nn.Module):
-    """LM, CTR and MB. The widths of each are read from its tensors."""
+    """LM, CTR and MB, and whichever U-Nets the file holds. The widths of each are read from its tensors."""
+
+    sa: DilatedUNet
+    sa_fine: DilatedUNet
+    la: DilatedUNet
 
     def __init__(self, state: Mapping[str, Tensor], sha256: str) -> None:
         super().__init__()
-        self.lm, self.ctr, self.mb = (
-            RegressionNet.from_state(tensors_of(name, state), cyclic=name == "mb") for name in NAMES
-        )
-        self.sha256 = sha256
-        if [(net.in_channels, len(net.output_scale)) for net in (self.lm, self.ctr, self.mb)] != INPUTS_OUTPUTS:
-            raise ValueError("A network has the wrong number of inputs or outputs.")
         if not all(tensor.isfinite().all() for tensor in state.values()):
             raise ValueError("Some weights are not finite.")
+        self.sha256 = sha256
+        self.lm, self.ctr, self.mb = (
+            RegressionNet.from_state(tensors_of(name, state), cyclic=name == "mb") for name in REGRESSION_NETS
+        )
+        for name in UNETS:
+            if tensors := tensors_of(name, state):
+                self.add_module(name, DilatedUNet.from_state(tensors))
+        for name, network in self.named_children():
+            if (network.in_channels, network.out_channels) != (REGRESSION_NETS | UNETS)[name]:
+                raise ValueError(f"{name} has the wrong number of inputs or outputs.")
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in UNETS if not hasattr(self, name)]
 
     @property
     def device(self) -> torch.device:
@@ -56,7 +70,7 @@ def load_networks(path: str | Path) -> Networks:
     try:
         return Networks(state, hashlib.sha256(Path(path).read_bytes()).hexdigest()).eval()
     except (AttributeError, KeyError, RuntimeError, ValueError) as error:
-        raise InputError(f"{path} does not hold LM, CTR and MB whole; give a model.pt from training.") from error
+        raise InputError(f"{path} does not hold its networks whole; give a model.pt from training.") from error
 
 
 def store_network(name: str, network: nn.Module, path: Path, others: Mapping[str, Tensor]) -> None:

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 from lvbundle.errors import InputError
+from lvbundle.measure import slab_edges_mm
 from lvbundle.networks.inputs import HEART_RADIUS_MM, heart_radius_mm
-from lvbundle.regression.extent import ventricle_run
+from lvbundle.refine.extent import ventricle_run
 from lvbundle.regression.slice_model import SliceModel
-from lvbundle.result import ENDO, EPI, centroid_offset_mm, equivalent_radius_mm
+from lvbundle.result import ENDO, EPI, area_mm2, centroid_offset_mm, equivalent_radius_mm
 from lvbundle.study import Study
 from lvbundle.transforms import SmallHeartZoom
 from lvbundle.views import start_point_mm
@@ -41,6 +42,12 @@ class Survey:
     """[slice, phase, ENDO or EPI, angle]"""
     logits: np.ndarray
     """[slice, phase]"""
+    phases: Sequence[int] = ()
+    """Which of the study's phases those are."""
+
+    @property
+    def fullest_phase(self) -> int:
+        return self.phases[int(area_mm2(self.radii_mm[self.lasting, :, ENDO]).sum(axis=0).argmax())]
 
     @property
     def run(self) -> range:
@@ -67,6 +74,11 @@ class Survey:
         outer = self.outer_mm
         return bool((np.arange(len(outer)) - (len(outer) - 1) / 2) @ outer <= 0)
 
+    def fractions(self, study: Study) -> np.ndarray:
+        """Where each slice lies from the apex (0) to the base (1) of the run."""
+        base, apex = slab_edges_mm(study)[[self.run.start, self.run.stop]][:: 1 if self.base_first else -1]
+        return (study.positions_mm - apex) / (base - apex)
+
 
 def locate(study: Study, models: Sequence[SliceModel]) -> Survey:
     """Search, then let the heart that was found set the zoom, whatever the field of view suggested."""
@@ -82,7 +94,7 @@ def locate(study: Study, models: Sequence[SliceModel]) -> Survey:
         centre_mm = survey.centres_mm[anchor]
     if len(survey.run) < 2:
         raise InputError(NO_HEART)
-    return replace(survey, zoom=zoom)
+    return replace(survey, zoom=zoom, phases=phases)
 
 
 def carried(point_mm: np.ndarray, source: SliceModel, target: SliceModel) -> np.ndarray:

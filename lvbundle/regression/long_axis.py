@@ -5,48 +5,62 @@ from collections.abc import Mapping
 import numpy as np
 
 from lvbundle.networks import Networks
+from lvbundle.refine.smoothing import centre_outliers, smooth
 from lvbundle.regression.locate import Survey
 from lvbundle.regression.settings import RegressionSettings
 from lvbundle.regression.slice_model import SliceModel
-from lvbundle.regression.smoothing import centre_outliers, smooth
 from lvbundle.result import Landmarks
-from lvbundle.study import Flag, Role, Series, Study
+from lvbundle.study import Cine, Flag, Role, Series, Study
 from lvbundle.views import choose_views
 
 WITHOUT = "the short axis was analysed without them."
+
+
+def find_views(study: Study, survey: Survey) -> tuple[dict[Role, Cine], tuple[Series, ...], tuple[Flag, ...]]:
+    """The long axes that show the ventricle, the series with their roles, and a flag if all of them miss it."""
+    if not study.long_axis:
+        return {}, study.series, ()
+    views, series = choose_views(study, _centres_mm(study, survey), float(survey.outer_mm.max()))
+    message = f"The cines that cut the stack miss the left ventricle, as when a patient has moved; {WITHOUT}"
+    return views, series, () if views else (Flag("long_axes_miss_stack", message),)
+
+
+def _centres_mm(study: Study, survey: Survey) -> np.ndarray:
+    return np.array([study.short_axis[index].plane.to_patient(survey.centres_mm[index]) for index in survey.run])
 
 
 def find_landmarks(
     study: Study, survey: Survey, networks: Networks, settings: RegressionSettings
 ) -> tuple[Landmarks | None, tuple[Series, ...], tuple[Flag, ...]]:
     """The landmarks if the long axes give any, the series with their roles, and what went wrong."""
-    if not study.long_axis:
-        return None, study.series, ()
-    centres_mm = np.array([study.short_axis[index].plane.to_patient(survey.centres_mm[index]) for index in survey.run])
-    radius_mm = float(survey.outer_mm.max())
-    views, series = choose_views(study, centres_mm, radius_mm)
+    views, series, flags = find_views(study, survey)
     if not views:
-        message = f"The cines that cut the stack miss the left ventricle, as when a patient has moved; {WITHOUT}"
-        return None, series, (Flag("long_axes_miss_stack", message),)
+        return None, series, flags
 
     by_view = {}
     for role, cine in views.items():
         model = SliceModel.of(cine, networks, harmonic=False)
-        points_mm = landmarks_in_view(model, cine.plane.to_plane(centres_mm.mean(axis=0)), survey.zoom)
+        points_mm = landmarks_in_view(model, cine.plane.to_plane(_centres_mm(study, survey).mean(axis=0)), survey.zoom)
         for point in points_mm.swapaxes(0, 1):
             outliers = centre_outliers(point, settings.centre_jump_mm / survey.zoom, study.periodic)
             point[:] = smooth(point, settings.time_harmonics, outliers, study.periodic)
         by_view[role] = cine.plane.to_patient(points_mm)
     mitral_mm, apex_mm = fuse(by_view, settings.view_disagreement_mm / survey.zoom, settings).swapaxes(0, 1)
+    landmarks, flags = checked_landmarks(study, survey, Landmarks(mitral_mm, apex_mm), settings.least_slices_on_axis)
+    return landmarks, series, flags
 
-    landmarks = Landmarks(mitral_mm, apex_mm)
+
+def checked_landmarks(
+    study: Study, survey: Survey, landmarks: Landmarks, least_on_axis: float = RegressionSettings.least_slices_on_axis
+) -> tuple[Landmarks | None, tuple[Flag, ...]]:
+    """The landmarks, unless they are at odds with the stack."""
     fractions = axis_fractions(study, landmarks)
     on_axis = (fractions >= 0) & (fractions <= 1)
     upside_down = (fractions[0] > fractions[-1]) != survey.base_first
-    if upside_down or on_axis.mean() < settings.least_slices_on_axis or on_axis[survey.run].mean() < 0.5:
+    if upside_down or on_axis.mean() < least_on_axis or on_axis[survey.run].mean() < 0.5:
         message = f"The long axes disagree with the stack on where base and apex lie; {WITHOUT}"
-        return None, series, (Flag("landmarks_rejected", message),)
-    return landmarks, series, ()
+        return None, (Flag("landmarks_rejected", message),)
+    return landmarks, ()
 
 
 def landmarks_in_view(model: SliceModel, start_mm: np.ndarray, zoom: float) -> np.ndarray:

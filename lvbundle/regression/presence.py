@@ -4,15 +4,18 @@ The networks judge each image alone, and have seen few slices above the base. A 
 slices comes from comparing each with the widest: above the valve the outline narrows and the wall turns bright.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from lvbundle.refine.extent import LEAST_EVIDENCE
 from lvbundle.regression.slice_model import POSES, SliceModel
 from lvbundle.result import ENDO, EPI, Landmarks, area_mm2
 from lvbundle.study import Study
 
+BASAL_SIDE = 0.7
+"""Slices beyond this fraction of the axis are judged by their shape too."""
 CENTRE_WEIGHT, BOUNDARY_WEIGHT = 0.5, 0.25
 """MB counts less, because on new subjects it is too sure of itself."""
 SHAPE_COEFFICIENTS = np.array([8.97, -9.27, -1.85, 7.55])
@@ -33,9 +36,14 @@ class Appearance:
 
     logits: np.ndarray
     """[ED or ES]: the networks' opinion."""
-    outer_area_mm2: np.ndarray
+    radii_mm: np.ndarray
+    """[ED or ES, ENDO or EPI, angle]"""
     wall_brightness: np.ndarray
     """[ED or ES, angle], as a share of the blood's."""
+
+    @property
+    def outer_area_mm2(self) -> np.ndarray:
+        return np.maximum(area_mm2(self.radii_mm[:, EPI]), 1)
 
 
 def appearance(model: SliceModel, centres_mm: np.ndarray, zoom: float) -> Appearance:
@@ -47,7 +55,7 @@ def appearance(model: SliceModel, centres_mm: np.ndarray, zoom: float) -> Appear
     wall = model.intensities(centres_mm, np.stack([endo + share * (epi - endo) for share in (0.3, 0.5, 0.7)], axis=1))
     return Appearance(
         logits=CENTRE_WEIGHT * centre_logits + BOUNDARY_WEIGHT * boundary_logits,
-        outer_area_mm2=np.maximum(area_mm2(epi), 1),
+        radii_mm=radii_mm,
         wall_brightness=wall.mean(axis=1) / np.maximum(np.percentile(blood, 70, axis=(1, 2))[:, None], 1e-12),
     )
 
@@ -69,6 +77,15 @@ def basal_logits(basal: Appearance, inner: Sequence[Appearance]) -> np.ndarray:
     """[ED or ES]: both opinions together."""
     shape = shape_features(basal, inner) @ SHAPE_COEFFICIENTS
     return np.minimum(basal.logits, MOST_NETWORK_LOGIT) + np.minimum(shape, MOST_SHAPE_LOGIT)
+
+
+def slice_logits(looks: Mapping[int, Appearance], fractions: np.ndarray) -> np.ndarray:
+    """[ED or ES, slice], for slices at `fractions` of the way from apex to base. One that was not looked at is out."""
+    logits = np.full((2, len(fractions)), LEAST_EVIDENCE)
+    for index, look in looks.items():
+        inner = [other for number, other in looks.items() if fractions[number] < fractions[index]]
+        logits[:, index] = basal_logits(look, inner) if fractions[index] > BASAL_SIDE and inner else look.logits
+    return logits
 
 
 def landmark_logits(study: Study, landmarks: Landmarks, ends: list[int], zoom: float) -> np.ndarray:

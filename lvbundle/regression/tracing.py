@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lvbundle.refine.smoothing import centre_outliers, radius_outliers, smooth, smooth_round
 from lvbundle.regression.settings import RegressionSettings
 from lvbundle.regression.slice_model import SliceModel
-from lvbundle.regression.smoothing import centre_outliers, radius_outliers, smooth, smooth_round
 from lvbundle.result import ENDO, EPI, centroid_offset_mm
 
 

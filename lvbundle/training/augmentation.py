@@ -5,23 +5,33 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import interpolate, pad
 
 from lvbundle.networks.inputs import z_score
 from lvbundle.transforms.sampling import Frame
+
+ALIGNED_SHIFT_MM = 8.0
+FIELD_KNOTS = 7
 
 
 def uniform(count: int, low: Tensor | float, high: Tensor | float) -> Tensor:
     return low + (high - low) * torch.rand(count)
 
 
-def chance(count: int, probability: float) -> Tensor:
+def chance(count: int, probability: Tensor | float) -> Tensor:
     return torch.rand(count) < probability
 
 
 def offsets(lengths: Tensor) -> Tensor:
     """Vectors [n, 2] of these lengths, in random directions."""
     return torch.view_as_real(torch.polar(lengths, uniform(len(lengths), 0, 2 * math.pi)))
+
+
+def _smooth_fields(count: int, channels: int, shape: torch.Size) -> Tensor:
+    """[n, channel, a, b], each of a random strength up to SD 1."""
+    knots = torch.randn(count, channels, FIELD_KNOTS, FIELD_KNOTS) * torch.rand(count, 1, 1, 1)
+    coarse = interpolate(knots, scale_factor=4.0, mode="bicubic", align_corners=True)
+    return interpolate(coarse, shape, mode="bilinear", align_corners=True)
 
 
 def _blurred(images: Tensor) -> Tensor:
@@ -48,17 +58,26 @@ class Augmentation:
     wide_scale_probability: float = 0.0
     """Of a heart 0.6 to 1.6 times its usual size, as the first look at a study has."""
     stretch: float = 0.0
+    warp_mm: float = 0.0
     gamma: float = 0.0
     shading: float = 0.0
+    patchiness: float = 0.0
+    """Shading that varies within the heart, as flow and surface coils cause."""
     blur: float = 0.0
+    coarse_probability: float = 0.0
+    """Of pixels about three times as large as the grid's."""
     crop_probability: float = 0.0
     no_harmonic_probability: float = 0.0
+    no_context_probability: float = 0.0
+    """That the neighbouring slice is missing, and likewise the other phase."""
     elsewhere_probability: float = 0.0
     """Of a view that misses the heart."""
     atrium_probability: float = 0.0
     """That a basal slice has its wall thinned away, to stand for the atrium."""
     atrium_crescent: float = 0.0
     """In half of those, up to this share of the wall stays, as in a slice just above the valve."""
+    scar_probability: float = 0.0
+    """That any other slice has its wall thinned likewise, and stays ventricle."""
     fold_probability: float = 0.0
     """That a four-chamber view is mirrored about its axis, to stand for other views."""
     swap_probability: float = 0.0
@@ -75,12 +94,14 @@ class Augmentation:
 
     def uncropped(self, points: Tensor, count: int, clear_mm: float) -> Tensor:
         """[n, 1, a, b]: what remains of a grid when image edges pass as near as `clear_mm` to its centre."""
-        visible = torch.ones(count, 1, *points.shape[:2], dtype=torch.bool)
-        for index in chance(count, self.crop_probability).nonzero()[:, 0]:
-            turned = points @ Frame.at(torch.zeros(1, 2), angle=uniform(1, 0, math.pi)).basis[0]
-            low, high = uniform(4, clear_mm, 2.5 * clear_mm).view(2, 2)
-            visible[index, 0] = ((turned > -low) & (turned < high)).all(dim=-1)
-        return visible
+        turned = Frame.at(torch.zeros(count, 2), angle=uniform(count, 0, math.pi)).to_source(points[None])
+        low, high = uniform(4 * count, clear_mm, 2.5 * clear_mm).view(2, count, 1, 1, 2)
+        within = (turned > -low) & (turned < high)
+        return ((within[..., 0] & within[..., 1]) | ~chance(count, self.crop_probability)[:, None, None])[:, None]
+
+    def warped(self, points: Tensor, count: int) -> Tensor:
+        """[n, a, b, 2]: a grid, bent smoothly."""
+        return points + self.warp_mm * _smooth_fields(count, 2, points.shape[:2]).movedim(1, -1)
 
     def appearance(self, images: Tensor, visible: Tensor, points: Tensor) -> Tensor:
         """Network input from sampled images [n, channel, a, b], as other scanners and coils would show them."""
@@ -94,7 +115,14 @@ class Augmentation:
         lifted = lifted / mean.clamp(min=1e-12) + 1e-3
         slope = offsets(uniform(count, 0, self.shading / 100))
         shading = torch.einsum("abk,nk->nab", points, slope)[:, None]
+        if self.patchiness:
+            shading = shading + self.patchiness * _smooth_fields(count, 1, points.shape[:2])
         images = torch.addcmul(shading, lifted.log(), each(-self.gamma, self.gamma).exp()).exp()
         images = images.lerp(_blurred(images), each(-self.blur, self.blur))
-        noise = torch.randn_like(images) * each(*self.noise_sd) * visible
+        noise = torch.randn_like(images)
+        if self.coarse_probability:
+            coarse = each(0, 1) < self.coarse_probability
+            images = torch.where(coarse, _blurred(_blurred(images)), images)
+            noise = noise.lerp(3 * _blurred(noise), each(0, 1))
+        noise = noise * each(*self.noise_sd) * visible
         return (z_score(images, visible) + noise) * (mean > 0)  # An absent harmonic stays all zero.

@@ -1,4 +1,4 @@
-"""Examples to augmented batches of network inputs and targets. An unknown target is NaN."""
+"""Augmented batches for LM, CTR and MB. An unknown target is NaN."""
 
 import math
 from abc import ABC, abstractmethod
@@ -7,13 +7,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from lvbundle.networks.inputs import CROP, HEART_LENGTH_MM, HEART_RADIUS_MM, POLAR, upright_frame, within_circle
-from lvbundle.training.augmentation import Augmentation, chance, offsets, uniform
+from lvbundle.networks.inputs import CROP, HEART_LENGTH_MM, HEART_RADIUS_MM, POLAR, within_circle
+from lvbundle.training.atrium import thin_wall
+from lvbundle.training.augmentation import ALIGNED_SHIFT_MM, Augmentation, chance, offsets, uniform
 from lvbundle.training.example import Example
+from lvbundle.training.long_axis_pose import long_axis_pose
 from lvbundle.transforms.sampling import Frame, sample
 
 Batch = dict[str, Tensor]
-ALIGNED_SHIFT_MM = 8.0
 
 
 def _sample_each(images: Sequence[Tensor], examples: Sequence[Example], points_mm: Tensor) -> tuple[Tensor, Tensor]:
@@ -25,24 +26,6 @@ def _sample_each(images: Sequence[Tensor], examples: Sequence[Example], points_m
         strict=True,
     )
     return torch.cat(values), torch.cat(inside)
-
-
-def _thin_wall(example: Example, points_mm: Tensor, crescent: float) -> Tensor:
-    """Move sampling points so that the cavity turns irregular and fills the myocardium's place."""
-    offset = torch.complex(*(points_mm - example.centre_mm).unbind(-1))
-    angle = offset.angle()
-    radii = example.radii_mm
-    endo, epi = radii[:, (angle / (2 * math.pi) * radii.shape[1]).round().long() % radii.shape[1]]
-    lobes = sum(0.06 * torch.randn(1) * torch.cos(order * angle + 7 * torch.rand(1)) for order in (2, 3, 4))
-    radius = offset.abs() * (1 + lobes)
-    wall = torch.minimum(uniform(1, 0.3, 1.5), epi / 2)
-    if crescent:
-        left = torch.cos(angle + 7 * torch.rand(1)) - torch.cos(math.pi * uniform(1, -crescent, crescent).clamp(min=0))
-        wall = wall + (epi - endo - wall).clamp(min=0) * (4 * left).clamp(0, 1)
-    inside = radius * endo / (epi - wall).clamp(min=1)
-    across = epi - (epi - radius) * (epi - endo) / wall.clamp(min=0.1)
-    radius = torch.where(radius < epi - wall, inside, torch.where(radius < epi, across, radius))
-    return example.centre_mm + torch.view_as_real(torch.polar(radius, angle))
 
 
 class _ShortAxisBatches(ABC):
@@ -70,10 +53,12 @@ class _ShortAxisBatches(ABC):
         frame = vary.frames(centres_mm, zooms, uniform(count, 0, 2 * math.pi), aligned)
 
         points_mm = frame.to_source(self.points[None])
-        present = torch.tensor([example.label is not None for example in examples]) & ~elsewhere
+        present = torch.tensor([example.has_ventricle for example in examples]) & ~elsewhere
         for index, example in enumerate(examples):
             if present[index] and example.basal and example.has_myocardium and chance(1, vary.atrium_probability):
-                points_mm[index], present[index] = (_thin_wall(example, points_mm[index], vary.atrium_crescent), False)
+                outline = (example.centre_mm[None], example.radii_mm[None])
+                points_mm[index] = thin_wall(points_mm[index, None], *outline, vary.atrium_crescent)[0]
+                present[index] = False
         images, visible = _sample_each([self._channels(example) for example in examples], examples, points_mm)
 
         reach_mm = torch.tensor([example.greatest_radius_mm for example in examples]) * zooms + shifts
@@ -122,7 +107,9 @@ class BoundaryBatches(_ShortAxisBatches):
         masks, _ = _sample_each(
             [example.masks.float() for example in examples], examples, frame.to_source(self.points[None])
         )
-        margins = torch.tensor([example.margin_mm for example in examples]) / frame.basis.det().abs().sqrt()
+        margins = (
+            torch.tensor([each.margin_px * each.pixel_mm[0] for each in examples]) / frame.basis.det().abs().sqrt()
+        )
         radii = (POLAR.radii_mm(masks) - margins[:, None, None]).clamp(min=0)
         radii[~present] = math.nan
         radii[[not example.has_myocardium for example in examples], 1] = math.nan
@@ -136,31 +123,12 @@ class LandmarkBatches:
         self.augmentation = augmentation
 
     def __call__(self, examples: Sequence[Example]) -> Batch:
-        vary, count = self.augmentation, len(examples)
+        vary = self.augmentation
         landmarks_mm = torch.stack([example.landmarks_mm for example in examples if example.landmarks_mm is not None])
-        upright = upright_frame(landmarks_mm)
-        axes = torch.view_as_complex(upright.basis[:, 0].contiguous())
-        aligned = chance(count, vary.aligned_probability)
-        shifts = torch.rand(count).sqrt() * torch.where(aligned, ALIGNED_SHIFT_MM, vary.shift_mm)
-        turns = uniform(count, -1, 1) * torch.where(aligned, 0.25, math.pi)
-        frame = vary.frames(
-            upright.centre_mm + offsets(shifts * axes.abs()), 1 / axes.abs(), axes.angle() + turns, aligned
-        )
-
-        points = upright.from_source(frame.to_source(CROP.points[None]))
-        along, across = points.unbind(-1)
-        # Neither change moves the landmarks, which lie on the axis.
-        side = torch.where(chance(count, 0.5), 1.0, -1.0)[:, None, None]
-        across = torch.where(chance(count, vary.fold_probability)[:, None, None], across.abs() * side, across)
-        bulge = 1 + vary.stretch * torch.randn(count, 1, 1) * (along / HEART_LENGTH_MM * 2).clamp(-1.5, 1.5)
-        points_mm = upright.to_source(torch.stack([along, across * bulge], dim=-1))
-        images, visible = _sample_each([example.image[None] for example in examples], examples, points_mm)
-
-        distance = torch.hypot((along + 12) / 88, across / uniform(count, 42, 60)[:, None, None])
-        foreign = ((distance - 1) * 8).sigmoid() * chance(count, vary.swap_probability)[:, None, None]
-        images = images.lerp(images.roll(1, dims=0).mT, foreign[:, None])
-        visible &= vary.uncropped(CROP.points, count, 0.65 * HEART_LENGTH_MM)
+        pose = long_axis_pose(vary, landmarks_mm, CROP.points[None], most_turn=math.pi)
+        images, visible = _sample_each([example.image[None] for example in examples], examples, pose.points_mm)
+        visible &= vary.uncropped(CROP.points, len(examples), 0.65 * HEART_LENGTH_MM)
         return {
-            "image": vary.appearance(images, visible, CROP.points),
-            "label": frame.from_source(landmarks_mm).flatten(1),
+            "image": vary.appearance(pose.swap_surroundings(images), visible, CROP.points),
+            "label": pose.frame.from_source(landmarks_mm).flatten(1),
         }

@@ -15,8 +15,8 @@ from torch import Tensor
 
 from lvbundle.errors import InputError
 from lvbundle.io.nifti import read_volume
-from lvbundle.networks.inputs import heart_radius_mm
-from lvbundle.study import CAVITY, MYOCARDIUM
+from lvbundle.networks.inputs import HEART_RADIUS_MM, heart_radius_mm, neighbour_indices
+from lvbundle.study import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 from lvbundle.training.example import Example
 from lvbundle.training.mask_landmarks import landmarks_from_mask
 from lvbundle.transforms import FirstHarmonic
@@ -36,6 +36,8 @@ class Source:
     datalist: str
     weight: float = 1.0
     """How often its images are drawn, relative to those of other sources."""
+    atrial_weight: float = 1.0
+    """How much more often again to draw the few slices above the base."""
     label_margin_px: float = 0.0
     """How much wider than the true boundary its masks are."""
     validation_share: float = 0.0
@@ -79,14 +81,18 @@ def _subjects(path: Path, split: str, validation_share: float) -> list[list[Entr
 def _long_axis(entry: Entry, folder: Path, source: Source) -> Example:
     image, label = (np.array(Image.open(folder / entry[key]).convert("F")).T for key in ("image", "label"))
     pixel_mm = float(entry["approximate_spacing_mm"])
-    landmarks_mm = torch.tensor(landmarks_from_mask(label > 0) * pixel_mm).float()
+    points_mm = torch.tensor(landmarks_from_mask(label > 0) * pixel_mm).float()
+    landmarks_mm = torch.stack([points_mm[:2].mean(dim=0), points_mm[2]])
     return Example(
         image=torch.tensor(image),
         pixel_mm=(pixel_mm, pixel_mm),
         centre_mm=landmarks_mm.mean(dim=0),
+        view_centre_mm=landmarks_mm.mean(dim=0),
         heart_radius_mm=0.4 * float(torch.dist(*landmarks_mm)),
         weight=source.weight,
+        label=torch.tensor(label > 0),
         landmarks_mm=landmarks_mm,
+        mitral_points_mm=points_mm[:2],
     )
 
 
@@ -108,43 +114,62 @@ def _short_axis(entries: list[Entry], folder: Path, source: Source) -> Iterator[
         heart_radius_mm(radii_mm(ventricle).numpy()) * (1 if (label == MYOCARDIUM).any() else TYPICAL_EPI_TO_ENDO)
         for label, ventricle in zip(labels, ventricles, strict=True)
     )
-    harmonics = _harmonics(entries, images, folder)
+    pairs = _pairs(entries, images)
+    harmonics = _harmonics(pairs, (folder / entries[0]["image"]).with_name("harmonic.nii.gz"))
+    has_right_ventricle = any((label == RIGHT_VENTRICLE).any() for label in labels)
 
-    for entry, image, label, ventricle in zip(entries, images, labels, ventricles, strict=True):
+    for phase, (entry, image, label, ventricle) in enumerate(zip(entries, images, labels, ventricles, strict=True)):
         outer_mm, inner_mm = radii_mm(ventricle), radii_mm(label == CAVITY)
         first, last = outer_mm.nonzero()[[0, -1], 0].tolist()
         base = first if outer_mm[first] > outer_mm[last] else last
-        for index, number in enumerate(entry.get("slices", range(len(image)))):
+        numbers = entry.get("slices", range(len(image)))
+        step_mm = volumes[phase].spacing_mm[2] * HEART_RADIUS_MM / size_mm
+        neighbours = neighbour_indices(np.array(numbers) * (step_mm if base == first else -step_mm))
+        labelled = label.any(dim=0).nonzero()
+        view_centre_mm = (labelled.amin(dim=0) + labelled.amax(dim=0)) / 2 * torch.tensor(pixel_mm)
+        for index, number in enumerate(numbers):
             nearest = int(min(outer_mm.nonzero()[:, 0], key=lambda other: abs(int(other) - index)))
             region = label[nearest] == CAVITY if inner_mm[nearest] > 0 else ventricle[nearest]
+            atrial = nearest == base != index
             yield Example(
                 image=image[index],
                 pixel_mm=pixel_mm,
                 centre_mm=region.nonzero().float().mean(dim=0) * torch.tensor(pixel_mm),
+                view_centre_mm=view_centre_mm,
                 heart_radius_mm=size_mm,
-                weight=source.weight * (1.0 if first < index < last else END_SLICE_WEIGHT),
+                weight=source.weight
+                * (1.0 if first < index < last else END_SLICE_WEIGHT)
+                * source.atrial_weight**atrial,
                 harmonics=harmonics.get(number, ()),
-                label=label[index] if nearest == index else None,
+                neighbour=image[neighbours[index]],
+                partner=pairs[number][1 - phase] if number in pairs else None,
+                label=label[index],
+                has_ventricle=nearest == index,
+                has_right_ventricle=has_right_ventricle,
                 has_myocardium=bool((label[index] == MYOCARDIUM).any()),
                 basal=abs(index - base) <= 1,
-                margin_mm=source.label_margin_px * pixel_mm[0],
+                margin_px=source.label_margin_px,
                 endo_radius_mm=float(inner_mm[nearest]),
+                outer_radius_mm=float(outer_mm[nearest]),
             )
 
 
-def _harmonics(entries: list[Entry], images: list[Tensor], folder: Path) -> dict[int, tuple[Tensor, ...]]:
-    """By slice number, for the slices that two phases are known to share."""
+def _pairs(entries: list[Entry], images: list[Tensor]) -> dict[int, Tensor]:
+    """[phase, x, y] by slice number, for the slices that two phases are known to share."""
     if len(entries) != 2 or (images[0].shape != images[1].shape and "slices" not in entries[0]):
         return {}
     first, second = (
         dict(zip(entry.get("slices", range(len(image))), image, strict=True))
         for entry, image in zip(entries, images, strict=True)
     )
-    path = (folder / entries[0]["image"]).with_name("harmonic.nii.gz")
-    true = torch.tensor(read_volume(path).voxels[:, 0]) if path.exists() else None
+    return {number: torch.stack([first[number], second[number]]) for number in first.keys() & second.keys()}
+
+
+def _harmonics(pairs: dict[int, Tensor], path: Path) -> dict[int, tuple[Tensor, ...]]:
+    true = torch.tensor(read_volume(path).voxels[:, 0]) if pairs and path.exists() else None
     harmonics: dict[int, tuple[Tensor, ...]] = {}
-    for number in first.keys() & second.keys():
-        stand_in = FirstHarmonic()(torch.stack([first[number], second[number]]))[0]
+    for number, pair in pairs.items():
+        stand_in = FirstHarmonic()(pair)[0]
         harmonics[number] = (stand_in,)
         if true is not None and (true[number] >= 0).any():
             # A sine's amplitude is half its swing, which fills in where the harmonic is unknown.

@@ -19,8 +19,10 @@ class _Batches(Dataset[Batch]):
         self.weights = torch.tensor([examples[index].weight for index in range(len(examples))])
 
     def __getitem__(self, number: int) -> Batch:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self.seed * 1_000_003 + number)
+        gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+        with torch.random.fork_rng(devices=gpus):
+            for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
+                generator.manual_seed(self.seed * 1_000_003 + number)
             drawn = torch.multinomial(self.weights, self.size, replacement=True)
             return self.make_batch([self.examples[index] for index in drawn.tolist()])
 

@@ -1,4 +1,4 @@
-"""The mitral midpoint and the apex, derived from a long-axis mask of the cavity."""
+"""The mitral points and the apex, derived from a long-axis mask of the cavity."""
 
 import numpy as np
 from contourpy import contour_generator
@@ -13,7 +13,7 @@ LEAST_AXIS_SHARE = 0.85
 
 
 def landmarks_from_mask(mask: np.ndarray) -> np.ndarray:
-    """[mitral midpoint, apex] in pixel indices.
+    """[one mitral point, the other, apex] in pixel indices.
 
     The mitral edge is the straightest stretch of the outline that has a corner at each end and faces the
     far end of the cavity. The apex is the part of the outline farthest from its middle.
@@ -34,12 +34,12 @@ def landmarks_from_mask(mask: np.ndarray) -> np.ndarray:
         score = np.sqrt(turn * np.roll(turn, -span)) * 2 - CROOKEDNESS_PENALTY * crookedness
         score += 2 * facing + 4 * np.abs(axes) / diameter + 3 * np.abs(chords) / diameter
         score -= 20 * np.clip(LEAST_AXIS_SHARE - np.abs(axes) / diameter, 0, None)
-        candidates.append((score.max(), middles[score.argmax()]))
-    mitral = max(candidates, key=lambda candidate: candidate[0])[1]
+        candidates.append((score.max(), stretches[score.argmax(), [0, -1]]))
+    corners = max(candidates, key=lambda candidate: candidate[0])[1]
 
-    distances = np.abs(points - mitral)
+    distances = np.abs(points - corners.mean())
     apex = np.average(points, weights=np.clip(distances - 0.98 * distances.max(), 0, None))
-    return np.array([[mitral.real, mitral.imag], [apex.real, apex.imag]])
+    return np.array([[point.real, point.imag] for point in (*corners, apex)])
 
 
 def _outline(mask: np.ndarray) -> np.ndarray:

@@ -37,13 +37,13 @@ class RegressionLoss(nn.Module):
         return lengths / max(errors.numel(), 1) + self.presence_weight * presence / len(predicted)
 
 
-class _Mean(Average):
+class Mean(Average):
     def compute(self) -> float:
         """MONAI compares only plain numbers."""
         return float(super().compute())
 
 
-class MeanErrorMm(_Mean):
+class MeanErrorMm(Mean):
     """The mean absolute error of a coordinate or radius, in the zoomed frame."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class MeanErrorMm(_Mean):
         super().__init__(errors)
 
 
-class PresenceAccuracy(_Mean):
+class PresenceAccuracy(Mean):
     """The share of images rightly said to hold the ventricle or not."""
 
     def __init__(self) -> None:

@@ -1,5 +1,6 @@
 """Muon for convolutions. torch's own takes only 2D parameters, and needs bfloat16 to be quick."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -27,24 +28,28 @@ class Muon(torch.optim.AdamW):
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         group = self.param_groups[0]
+        by_shape = defaultdict(list)
         for weight in group["params"]:
             state = self.state[weight]
             if not state:
                 state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
             state["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
-            direction = _orthogonalise(weight.grad.lerp(state["momentum"], MOMENTUM).flatten(1))
-            rate = group["lr"] * ADAM_UPDATE_RMS * max(direction.shape) ** 0.5
-            weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(direction.reshape(weight.shape), alpha=rate)
+            by_shape[weight.shape].append((weight, weight.grad.lerp(state["momentum"], MOMENTUM)))
             weight.grad = None  # AdamW passes over parameters without a gradient.
+        for alike in by_shape.values():
+            directions = _orthogonalise(torch.stack([gradient for _, gradient in alike]).flatten(2))
+            rate = group["lr"] * ADAM_UPDATE_RMS * max(directions.shape[1:]) ** 0.5
+            for (weight, _), direction in zip(alike, directions, strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(direction.reshape(weight.shape), alpha=rate)
         super().step()
 
 
-def _orthogonalise(matrix: Tensor) -> Tensor:
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalise(matrix.T).T
+def _orthogonalise(matrices: Tensor) -> Tensor:
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalise(matrices.mT).mT
     linear, cubic, quintic = NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-12)
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
-    return matrix
+        gram = matrices @ matrices.mT
+        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), matrices, beta=linear)
+    return matrices

@@ -41,7 +41,7 @@ class Frame:
     def from_source(self, points_mm: Tensor) -> Tensor:
         """Source points [n, ..., 2] in the frame."""
         offsets = points_mm.reshape(len(points_mm), -1, 2) - self.centre_mm[:, None]
-        return (offsets @ self.basis.inverse()).reshape(points_mm.shape)
+        return (offsets @ torch.linalg.inv_ex(self.basis).inverse).reshape(points_mm.shape)
 
 
 def sample(images: Tensor, pixel_mm: Pair, points_mm: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,41 @@
+"""The default: the U-Nets, with the regression networks as a second opinion at ED and ES."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from lvbundle.refine.outlines import Outlines
+from lvbundle.regression.locate import Survey
+from lvbundle.regression.presence import appearance, slice_logits
+from lvbundle.study import Study
+from lvbundle.unet import UNetMethod
+from lvbundle.unet.frame import HeartFrame
+from lvbundle.unet.stack_model import StackModel
+
+POLAR_WEIGHT = 0.4
+"""MB's say in a contour on which the two methods agree."""
+AGREEMENT_MM = 3.0
+"""In the zoomed frame. Farther apart on average, the wall is no plain ring, and MB's say fades."""
+MOST_LOGIT = 4.5
+"""The regression method alone cannot quite outvote a U-Net that is sure."""
+
+
+class CombinedMethod(UNetMethod):
+    """Both methods vote on which slices are ventricle, and the contours are their weighted mean."""
+
+    def _close_look(
+        self, study: Study, stack: StackModel, frame: HeartFrame, ends: list[int], survey: Survey
+    ) -> Outlines:
+        found = super()._close_look(study, stack, frame, ends, survey)
+        looks = {
+            index: appearance(model.alone(ends), found.centres_mm[index], survey.zoom)
+            for index, model in enumerate(stack.slices)
+        }
+        logits = slice_logits(looks, survey.fractions(study)).T.clip(-MOST_LOGIT, MOST_LOGIT)
+        changes_mm = np.array([look.radii_mm for look in looks.values()]) - found.radii_mm
+        agreement = np.exp(-np.square(np.abs(changes_mm).mean(axis=(2, 3)) * survey.zoom / AGREEMENT_MM))
+        # Where the U-Net hardly sees a ventricle and MB does, MB's contour stands in for its own.
+        stand_in = expit(-2 * found.logits) * expit(2 * logits)
+        weights = np.maximum(POLAR_WEIGHT * agreement, stand_in)[..., None, None]
+        return replace(found, radii_mm=found.radii_mm + weights * changes_mm, logits=(found.logits + logits) / 2)

@@ -1,0 +1,130 @@
+"""How far a long axis lies from where the stack puts the heart, as when breath-holds differ.
+
+Where a view crosses a slice, both show the cavity's wall. The shift is the one that makes them agree.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from lvbundle.result import ENDO, Contours
+from lvbundle.study import Plane, Study
+
+BELOW_VALVE_MM = 12.0
+"""Nearer the mitral points the outline follows the valve. Like all lengths here, in the zoomed frame."""
+LEAST_SLICES = 3
+OUTLIER_MM = 1.5
+STARTS_MM = ((0.0, 4.0, 0.0), (0.0, -4.0, 0.0), (0.0, 4.0, 8.0), (0.0, -4.0, -8.0))
+SHIFT_COST, MARGIN_COST = 0.01, 0.1
+"""Residuals, per mm, that keep near zero what the outlines leave open."""
+CONVINCING = 0.5
+"""A shift is believed when it leaves at most this share of the misfit."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What was found in one long-axis cine, in patient space."""
+
+    plane: Plane
+    mitral_points_mm: np.ndarray
+    """[phase, 2, 3]"""
+    outlines_mm: np.ndarray
+    """[phase, point, 3], round the cavity."""
+
+    @property
+    def apex_mm(self) -> np.ndarray:
+        """[phase, 3]: the part of the outline farthest from the mitral midpoint."""
+        distances = np.linalg.norm(self.outlines_mm - self.mitral_points_mm.mean(axis=1, keepdims=True), axis=-1)
+        weights = (distances - 0.98 * distances.max(axis=1, keepdims=True)).clip(min=1e-9)[..., None]
+        return (weights * self.outlines_mm).sum(axis=1) / weights.sum(axis=1)
+
+    def moved(self, shift_mm: np.ndarray) -> "View":
+        return replace(self, mitral_points_mm=self.mitral_points_mm + shift_mm, outlines_mm=self.outlines_mm + shift_mm)
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    shift_mm: np.ndarray
+    """To add to the view's points: only as much of the best shift as the outlines bear out."""
+    unproven_mm: float
+    """What the best shift has along the axis beyond that."""
+    misfit_mm: float
+    """The median distance that remains between the two walls; infinite if too few slices cross the view."""
+
+
+def align(
+    study: Study, contours: Contours, view: View, phases: list[int], to_apex: np.ndarray, zoom: float
+) -> Alignment:
+    sideways = np.cross(view.plane.normal, to_apex)
+    sideways /= np.linalg.norm(sideways)
+    directions = np.array([sideways, np.cross(to_apex, sideways), to_apex]) / zoom
+    comparisons = [_comparison(study, contours, view, phase, to_apex, zoom) for phase in dict.fromkeys(phases)]
+
+    def gaps_mm(shift: np.ndarray) -> np.ndarray:
+        return np.concatenate([compare(shift @ directions) for compare in comparisons]) * zoom
+
+    def fit(start: np.ndarray, free: int) -> tuple[float, np.ndarray, float]:
+        """With `free` components of the shift, and a margin for the two networks' habits of drawing."""
+
+        def residuals(values: np.ndarray) -> np.ndarray:
+            gaps = gaps_mm(np.append(values[1:], np.zeros(3 - free)))
+            return np.concatenate([np.nan_to_num(gaps - values[0]), MARGIN_COST * values[:1], SHIFT_COST * values[1:]])
+
+        best = least_squares(
+            residuals, np.append(0, start[:free]), loss="soft_l1", f_scale=OUTLIER_MM, ftol=1e-3, x_scale=1.0
+        )
+        shift = np.append(best.x[1:], np.zeros(3 - free))
+        return best.cost, shift, float(np.nanmedian(np.abs(gaps_mm(shift) - best.x[0])))
+
+    if np.isfinite(gaps_mm(np.zeros(3))).sum() < 2 * LEAST_SLICES * len(comparisons):
+        return Alignment(np.zeros(3), 0.0, np.inf)
+    best = min((fit(np.array(start), 3) for start in STARTS_MM), key=lambda each: each[0])
+    chosen = fit(best[1], 0)
+    for wider in (fit(best[1], 2), best):
+        if wider[0] < CONVINCING * chosen[0]:
+            chosen = wider
+    return Alignment(chosen[1] @ directions, abs(best[1][2] - chosen[1][2]) / zoom, chosen[2] / zoom)
+
+
+def _comparison(
+    study: Study, contours: Contours, view: View, phase: int, to_apex: np.ndarray, zoom: float
+) -> Callable[[np.ndarray], np.ndarray]:
+    """From a shift to how far the view's two walls lie outside each slice's; NaN where that says nothing."""
+    outline, mitral = view.outlines_mm[phase], view.mitral_points_mm[phase]
+    planes = [cine.plane for cine in study.short_axis]
+    depths = np.array([plane.origin_mm for plane in planes]) @ to_apex
+    holding = np.flatnonzero(contours.drawn[:, phase])
+    top = max((mitral @ to_apex).max(), depths[holding].min()) + BELOW_VALVE_MM / zoom
+    used = np.flatnonzero(depths > top)
+
+    # From the tip, the outline runs up to the base either way round.
+    outline = np.roll(outline, -int((outline @ to_apex).argmax()), axis=0)
+    highest = int((outline @ to_apex).argmin())
+    sides = (outline[: highest + 1], np.concatenate([outline[:1], outline[: highest - 1 : -1]]))
+    heights = [np.maximum.accumulate(-side @ to_apex) for side in sides]
+
+    centres = np.array(
+        [plane.to_patient(centre) for plane, centre in zip(planes, contours.centres_mm[:, phase], strict=True)]
+    )
+    axes = np.array([plane.axes for plane in planes])[used]
+    radii = (contours.radii_mm[:, phase, ENDO] * contours.drawn[:, phase, None])[used]
+    rows, angles = np.arange(len(used)), radii.shape[-1]
+
+    def compare(shift_mm: np.ndarray) -> np.ndarray:
+        wanted = shift_mm @ to_apex - depths[used]
+        walls = np.array(
+            [[np.interp(wanted, at, axis) for axis in side.T] for side, at in zip(sides, heights, strict=True)]
+        )
+        x, y = np.einsum("sij,wsj->iws", axes, walls.swapaxes(1, 2) + shift_mm - centres[used])
+        turn = np.arctan2(y, x) / (2 * np.pi) * angles
+        low = np.floor(turn).astype(int)
+        radius = radii[rows, low % angles] + (turn - low) * (
+            radii[rows, (low + 1) % angles] - radii[rows, low % angles]
+        )
+        # A slice without a cavity has no centre to measure from; and one past the view's tip may lie beside it.
+        gaps = np.where(radius > 0, np.hypot(x, y) - radius, np.hypot(x[0] - x[1], y[0] - y[1]) / 2)
+        return np.where((wanted < heights[0][0]) & (gaps >= 0), np.nan, gaps).ravel()
+
+    return compare

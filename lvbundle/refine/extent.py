@@ -1,0 +1,118 @@
+"""Which slices belong to the ventricle, in each phase."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lvbundle.result import ENDO, area_mm2
+from lvbundle.study import Flag, Study
+
+LEAST_EVIDENCE = -5.0
+MOST_BASAL_EVIDENCE = 2.0
+"""Parts of the atrium can pass for ventricle, so it takes three sure slices to bridge one that surely is not."""
+SETTLED = 0.05
+"""This near to ED or ES, as a share of the stroke, the ventricle's ends are where they are at ED or ES."""
+SURE, CLOSE_CALL = 3.0, 0.5
+"""Presence logits that leave little doubt, and much."""
+PART_SLICE_LOGIT = 1.0
+"""Within this of even odds, a basal slice counts in part, so that a hair's difference cannot add or drop it whole."""
+
+Span = tuple[float, float]
+"""Where the ventricle starts and stops, in slices."""
+
+
+def ventricle_run(logits: np.ndarray, anchor: int, base_first: bool | None = None) -> range:
+    """The unbroken run of slices about `anchor` with the most evidence. By default either side may be the base."""
+
+    def reach(side: np.ndarray, basal: bool) -> int:
+        evidence = np.clip(side, LEAST_EVIDENCE, MOST_BASAL_EVIDENCE if basal else -LEAST_EVIDENCE)
+        return int(np.concatenate([[0], evidence.cumsum()]).argmax())
+
+    before, after = reach(logits[:anchor][::-1], base_first is not False), reach(logits[anchor + 1 :], not base_first)
+    return range(anchor - before, anchor + after + 1)
+
+
+def nested(ed_logits: np.ndarray, es_logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ventricle shortens as it contracts. Where the logits say otherwise, both phases get their mean."""
+    mean = (ed_logits + es_logits) / 2
+    return np.maximum(ed_logits, mean), np.minimum(es_logits, mean)
+
+
+def filling_of(radii_mm: np.ndarray, lasting: range) -> np.ndarray:
+    """[phase], from 0 at ES to 1 at ED, judged by the slices that hold the ventricle throughout.
+
+    It falls once and rises once, however the volume wavers, so that no slice flickers in and out.
+    """
+    volumes = area_mm2(radii_mm[lasting, :, ENDO]).sum(axis=0)
+    filling = (volumes - volumes.min()) / max(np.ptp(volumes), 1e-9)
+    ed, es = int(filling.argmax()), int(filling.argmin())
+    for step in (1, -1):
+        towards_ed = (es + step * np.arange((ed - es) * step % len(filling))) % len(filling)
+        filling[towards_ed] = np.maximum.accumulate(filling[towards_ed])
+    return filling
+
+
+def settled(filling: np.ndarray) -> np.ndarray:
+    return np.clip((filling - SETTLED) / (1 - 2 * SETTLED), 0, 1)
+
+
+def slice_shares(slices: int, ed_span: Span, es_span: Span, filling: np.ndarray) -> np.ndarray:
+    """[slice, phase]. The ends move from their place at ES to that at ED as `filling` goes from 0 to 1.
+
+    A slice therefore leaves the volume gradually, and once in a heartbeat.
+    """
+    filling = settled(filling)
+    start, stop = (at_es + filling * (at_ed - at_es) for at_ed, at_es in zip(ed_span, es_span, strict=True))
+    index = np.arange(slices)[:, None]
+    return np.clip(np.minimum(index + 1, stop) - np.maximum(index, start), 0, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """The slices that hold the left ventricle, given the evidence `logits` [ED or ES, slice]."""
+
+    logits: np.ndarray
+    anchor: int
+    base_first: bool
+
+    @cached_property
+    def runs(self) -> list[range]:
+        return [ventricle_run(logits, self.anchor, self.base_first) for logits in self.logits]
+
+    @property
+    def towards_base(self) -> list[tuple[int, int]]:
+        """Each slice from the anchor's neighbour to the basal end of the stack, with the one on its apical side."""
+        step, stop = (-1, -1) if self.base_first else (1, self.logits.shape[1])
+        return [(index, index - step) for index in range(self.anchor + step, stop, step)]
+
+    def shares(self, filling: np.ndarray) -> np.ndarray:
+        """[slice, phase]"""
+        return slice_shares(self.logits.shape[1], self._span(0), self._span(1), filling)
+
+    def _span(self, end: int) -> Span:
+        run = self.runs[end]
+        parts = np.append(np.clip(0.5 + self.logits[end] / (2 * PART_SLICE_LOGIT), 0, 1), 0)
+        last, beyond = (run.start, run.start - 1) if self.base_first else (run.stop - 1, run.stop)
+        further = (max(parts[last], 0.5) - 1) * (last != self.anchor) + min(parts[beyond], 0.49)
+        return (run.start - further, run.stop) if self.base_first else (run.start, run.stop + further)
+
+
+def doubts(
+    study: Study, extent: Extent, ends: list[int], shares: np.ndarray, judge_base: bool = True
+) -> Iterator[Flag]:
+    """Where the evidence is weak, or at odds with the runs."""
+    for phase, (run, evidence) in dict(zip(ends, zip(extent.runs, extent.logits, strict=True), strict=True)).items():
+        at_base = (run.start - 1, run.start) if extent.base_first else (run.stop - 1, run.stop)
+        for index, logit in enumerate(evidence):
+            where = f"Slice {study.slice_number(index)}, phase {phase},"
+            if judge_base and index in at_base and abs(logit) < CLOSE_CALL:
+                counted = f"{shares[index, phase]:.0%} of it was counted"
+                yield Flag("uncertain_base", f"{where} may be ventricle or atrium; {counted}.")
+            elif index in run and logit < -SURE:
+                yield Flag("doubtful_slice", f"{where} lies within the ventricle but does not look like it.")
+            elif index not in run and logit > SURE:
+                yield Flag(
+                    "doubtful_slice", f"{where} looks like ventricle but was left out, as it lies beyond its end."
+                )

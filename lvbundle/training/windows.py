@@ -1,0 +1,44 @@
+"""Examples as equal squares of pixels on the training device, so that a whole batch is sampled in one call."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from lvbundle.networks.inputs import HEART_RADIUS_MM
+from lvbundle.training.example import Example
+from lvbundle.transforms.sampling import sample
+
+SIZE = 224
+FINEST_MM = 1.2
+"""In the zoomed frame. Only finer pixels are interpolated, so that a window still holds the heart's surroundings."""
+
+
+class Windows:
+    """`layers` gives an example's images and masks, [channel, x, y]. Each window is cut when it is first drawn."""
+
+    def __init__(self, layers: Callable[[Example], Tensor]) -> None:
+        self.layers = layers
+        self.window = cache(self._cut)
+
+    def __call__(self, examples: Sequence[Example], points_mm: Tensor) -> tuple[Tensor, Tensor]:
+        """The layers at source points [n, a, b, 2], and which of those lie inside the images."""
+        windows, places = map(
+            torch.stack, zip(*(self.window(each, points_mm.device) for each in examples), strict=True)
+        )
+        corners_mm, steps_mm = places[:, :, None, None].unbind(1)
+        values, _ = sample(windows.float(), (1, 1), (points_mm - corners_mm) / steps_mm)
+        return values[:, :-1], values[:, -1:] > 0.99
+
+    def _cut(self, example: Example, device: torch.device) -> tuple[Tensor, Tensor]:
+        with device:
+            pixel_mm = torch.tensor(example.pixel_mm)
+            step_mm = pixel_mm.clamp(min=FINEST_MM * example.heart_radius_mm / HEART_RADIUS_MM)
+            corner_mm = (example.view_centre_mm.to(device) / step_mm - SIZE / 2).round() * step_mm
+            points_mm = corner_mm + step_mm * torch.cartesian_prod(*[torch.arange(SIZE)] * 2).view(SIZE, SIZE, 2)
+        layers = self.layers(example).to(device)
+        values, inside = sample(
+            layers[None] / layers.amax(dim=(1, 2), keepdim=True).clamp(min=1e-12), example.pixel_mm, points_mm[None]
+        )
+        return torch.cat([values[0], inside[0]]).half(), torch.stack([corner_mm, step_mm])

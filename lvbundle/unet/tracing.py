@@ -1,0 +1,63 @@
+"""From a U-Net's probability maps to sub-pixel radii."""
+
+import torch
+from torch import Tensor
+
+from lvbundle.networks.inputs import HEART_RADIUS_MM, UNET_FIELD_MM
+from lvbundle.transforms import PolarRemap
+from lvbundle.transforms.sampling import Frame, sample
+
+REACH_MM = 136.0
+"""In the zoomed frame; farther than any right ventricle of the training subjects lies from the left one's centre."""
+STEEPNESS = 3.0
+"""Probabilities are stretched about one half, so that a radius ends where they cross it and faint spill adds none."""
+WALL_WEIGHT = 0.02
+"""The cavity sets the centre, and the wall only where there is no cavity."""
+
+
+def steepened(probabilities: Tensor) -> Tensor:
+    return (probabilities - 0.5).mul_(STEEPNESS).add_(0.5).clamp_(0, 1)
+
+
+def centroids(weights: Tensor, points: Tensor, starts: Tensor, spread_mm: float = HEART_RADIUS_MM) -> Tensor:
+    """[n, 2]: the middle of the blob in each map [n, a, b] that lies nearest its start."""
+    axes, centres = (points[:, 0, 0], points[0, :, 1]), starts
+    for _ in range(3):
+        x, y = (torch.exp(-(((axis - at[:, None]) / spread_mm) ** 4)) for axis, at in zip(axes, centres.T, strict=True))
+        moments = torch.stack([x, x * axes[0]], dim=1) @ weights @ torch.stack([y, y * axes[1]], dim=2)
+        centres = (moments[:, [1, 0], [0, 1]] + 0.01 * centres) / (moments[:, :1, 0] + 0.01)
+    return centres
+
+
+def along_rays(maps: Tensor, frame: Frame, centres_mm: Tensor, reach_mm: float = REACH_MM) -> tuple[Tensor, Tensor]:
+    """Maps [n, channel, a, b] that fill `frame`, as [n, channel, radius, angle] about centres in the source image.
+
+    Also returns each radius in source millimetres. The angles are the source image's.
+    """
+    pixel_mm = UNET_FIELD_MM / maps.shape[-1]
+    step_mm = pixel_mm * float(frame.basis[0, 0].norm())
+    polar = PolarRemap(round(reach_mm / pixel_mm), step_mm=step_mm).points.to(maps)
+    in_maps = Frame(
+        frame.from_source(centres_mm[None])[0] + (UNET_FIELD_MM - pixel_mm) / 2,
+        frame.basis.inverse().expand(len(maps), 2, 2),
+    )
+    return sample(maps, (pixel_mm, pixel_mm), in_maps.to_source(polar[None]))[0], polar[:, 0, 0]
+
+
+def connected(profiles: Tensor) -> Tensor:
+    """[..., radius, angle]: only what joins the centre."""
+    return steepened(profiles).cummin(dim=-2).values
+
+
+def crossings(profiles: Tensor, radii_mm: Tensor) -> tuple[Tensor, Tensor]:
+    """The middle and the width [n, angle] of the region that rays [n, radius, angle] pass through.
+
+    A ray that misses it borrows the middle of those beside it, so that both can be interpolated.
+    """
+    inside = steepened(profiles)
+    sums = torch.stack([inside.sum(dim=1), radii_mm @ inside])
+    angles = torch.arange(inside.shape[-1], device=inside.device)
+    apart = (angles - angles[:, None]).abs()
+    amounts, moments = sums @ (0.2 ** torch.minimum(apart, len(angles) - apart)).clamp(min=1e-12)
+    middles = (moments + 1e-12 * radii_mm.mean()) / (amounts + 1e-12)
+    return torch.where(sums[0] > 1, sums[1] / sums[0].clamp(min=1), middles), sums[0] * 2 * radii_mm[0]
