@@ -15,6 +15,8 @@ LEAST_LENGTH = 1.0
 """In cavity diameters. Under 2% of ACDC's training subjects are shorter."""
 UNCOVERED_AXIS = {"base": 0.12, "apex": 0.25}
 """The share of the long axis that may lie beyond the stack. The base has half a slice of leeway in it."""
+MOST_AT_EDGE = 0.05
+"""The share of the epicardium that may run along the image's edge, or beyond."""
 MYOCARDIAL_RATIO = (0.7, 1.4)
 """ES over ED. Muscle keeps its volume."""
 PLAUSIBLE_EF_PERCENT = (5.0, 88.0)
@@ -64,7 +66,7 @@ def _image_edge(study: Study, segmentation: Segmentation, phase: int) -> Iterato
     contours = segmentation.contours
     for index in np.flatnonzero(contours.drawn[:, phase]).tolist():
         plane, points_mm = study.short_axis[index].plane, contours.points_mm(index, phase)[EPI]
-        if np.maximum(-points_mm, points_mm - plane.extent_mm).max() > max(plane.pixel_mm):
+        if (np.minimum(points_mm, plane.extent_mm - points_mm).min(axis=1) < 0).mean() > MOST_AT_EDGE:
             yield Flag("cut_by_edge", f"The image's edge cuts the ventricle in slice {study.slice_number(index)}.")
             return
 

@@ -8,6 +8,7 @@ from scipy.special import expit
 from lvbundle.refine.outlines import Outlines
 from lvbundle.regression.locate import Survey
 from lvbundle.regression.presence import appearance, slice_logits
+from lvbundle.result import EPI, area_mm2
 from lvbundle.study import Study
 from lvbundle.unet import UNetMethod
 from lvbundle.unet.frame import HeartFrame
@@ -17,6 +18,8 @@ POLAR_WEIGHT = 0.4
 """MB's say in a contour on which the two methods agree."""
 AGREEMENT_MM = 3.0
 """In the zoomed frame. Farther apart on average, the wall is no plain ring, and MB's say fades."""
+COLLAPSED_AREA = (0.6, 0.9)
+"""An outline has collapsed wholly, or not at all, at these shares of the area that it should have."""
 MOST_LOGIT = 4.5
 """The regression method alone cannot quite outvote a U-Net that is sure."""
 
@@ -33,9 +36,18 @@ class CombinedMethod(UNetMethod):
             for index, model in enumerate(stack.slices)
         }
         logits = slice_logits(looks, survey.fractions(study)).T.clip(-MOST_LOGIT, MOST_LOGIT)
-        changes_mm = np.array([look.radii_mm for look in looks.values()]) - found.radii_mm
+        polar_mm = np.array([look.radii_mm for look in looks.values()])
+        changes_mm = polar_mm - found.radii_mm
         agreement = np.exp(-np.square(np.abs(changes_mm).mean(axis=(2, 3)) * survey.zoom / AGREEMENT_MM))
-        # Where the U-Net hardly sees a ventricle and MB does, MB's contour stands in for its own.
-        stand_in = expit(-2 * found.logits) * expit(2 * logits)
+        # MB's contour stands in where it sees a ventricle, and the U-Net hardly does or its outline has collapsed.
+        stand_in = expit(2 * logits) * np.maximum(expit(-2 * found.logits), _collapsed(found.radii_mm, polar_mm))
         weights = np.maximum(POLAR_WEIGHT * agreement, stand_in)[..., None, None]
         return replace(found, radii_mm=found.radii_mm + weights * changes_mm, logits=(found.logits + logits) / 2)
+
+
+def _collapsed(radii_mm: np.ndarray, polar_mm: np.ndarray) -> np.ndarray:
+    """[slice, phase], from 0 to 1: how far an outline is smaller than MB's and than those of both its neighbours."""
+    areas = area_mm2(radii_mm[:, :, EPI])
+    beside = np.pad(areas, [(1, 1), (0, 0)])
+    least = np.min([beside[:-2], beside[2:], area_mm2(polar_mm[:, :, EPI])], axis=0)
+    return np.interp((areas + 1) / (least + 1), COLLAPSED_AREA, (1, 0))

@@ -67,6 +67,17 @@ class Contours:
         radii_mm = self.radii_mm[index, phase]
         return self.centres_mm[index, phase] + radii_mm[..., None] * rays(radii_mm.shape[-1])
 
+    def right_points_mm(self, index: int, phase: int) -> list[np.ndarray]:
+        """The outline [point, 2] of each sector of one image that the right ventricle fills."""
+        if self.right_radii_mm is None:
+            return []
+        radii_mm = self.right_radii_mm[index, phase]
+        inner, outer = self.centres_mm[index, phase] + radii_mm[..., None] * rays(radii_mm.shape[-1])
+        filled = radii_mm[1] > radii_mm[0]
+        order = np.roll(np.arange(len(filled)), -int(filled.argmin()))
+        sectors = (each[1:] for each in np.split(order, np.flatnonzero(~filled[order])) if len(each) > 1)
+        return [np.concatenate([outer[sector], inner[sector[::-1]]]) for sector in sectors]
+
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:

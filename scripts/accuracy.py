@@ -7,6 +7,7 @@ import argparse
 import json
 import tempfile
 import zipfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ import nibabel as nib
 import numpy as np
 import pydicom
 from PIL import Image, ImageDraw
+from scipy import ndimage
 
 from lvbundle import Cases, InputError, Pipeline, Result
 from lvbundle.measure import MYOCARDIAL_DENSITY_G_PER_ML
@@ -23,10 +25,12 @@ from lvbundle.options import BUNDLE_ROOT
 from lvbundle.raster import label_map
 from lvbundle.regression.long_axis import landmarks_in_view
 from lvbundle.regression.slice_model import SliceModel
-from lvbundle.study import CAVITY, MYOCARDIUM, Cine, Plane
+from lvbundle.study import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE, Cine, Plane
 from lvbundle.training import read_examples
 from lvbundle.transforms import SmallHeartZoom
+from lvbundle.unet.long_axis import find_in_view
 
+LABELS = {"LV": CAVITY, "myocardium": MYOCARDIUM, "RV": RIGHT_VENTRICLE}
 Scores = Iterator[tuple[str, dict[str, float]]]
 """A name and its figures, for each case."""
 
@@ -68,6 +72,22 @@ def dice(one: np.ndarray, other: np.ndarray) -> float:
     return float(2 * (one & other).sum() / (one.sum() + other.sum()))
 
 
+def shape_faults(result: Result) -> dict[str, float]:
+    """Counts of what no heart shows, and how far the mask's cavity is from the curve."""
+    mask = label_map(result.study, result.contours)
+    images = mask.reshape(*mask.shape[:2], -1).transpose(2, 0, 1)
+    shown = np.array([(mask == value).any(axis=(0, 1)) for value in LABELS.values()])
+    changes = (shown != np.roll(shown, 1, axis=2)).sum(axis=2)
+    curve_ml = (mask == CAVITY).sum(axis=(0, 1, 2)) * abs(np.linalg.det(result.study.grid.affine)) / 1000
+    return {
+        "islands": sum(
+            ndimage.label(image == value, np.ones((3, 3)))[1] > 1 for image in images for value in LABELS.values()
+        ),
+        "flickering slices": (changes > 2).sum(),
+        "mask against curve, %": 100 * np.abs(curve_ml / result.left_ventricle.volume_curve_ml - 1).max(),
+    }
+
+
 def acdc(bench: Bench) -> Scores:
     """Each subject as a cine of two frames."""
     for subject, images, labels, spacing_mm in bench.pairs("acdc"):
@@ -79,7 +99,7 @@ def acdc(bench: Bench) -> Scores:
         yield subject, {
             **{
                 f"{name} Dice {phase}": dice(mask[..., index] == value, labels[..., index] == value)
-                for name, value in (("LV", CAVITY), ("myocardium", MYOCARDIUM))
+                for name, value in LABELS.items()
                 for index, phase in enumerate(("ED", "ES"))
             },
             "EF error": (measures.ef_percent or 0) - 100 * (1 - esv / edv),
@@ -88,6 +108,30 @@ def acdc(bench: Bench) -> Scores:
             "mass error": measures.mass_g - wall_ml * MYOCARDIAL_DENSITY_G_PER_ML,
             "review": result.quality.status == "review",
         }  # fmt: skip
+
+
+def _single_phases(bench: Bench, data_set: str) -> Scores:
+    """ED and ES hold different slices, so each is analysed alone. A refused one scores 0."""
+    scores: dict[str, dict[str, float]] = defaultdict(dict)
+    for entry in bench.entries(data_set):
+        image, label = (nib.Nifti1Image.from_filename(bench.data / data_set / entry[key]) for key in ("image", "label"))
+        cavity = label.get_fdata() == CAVITY
+        try:
+            result = bench.analyse(image.get_fdata(), np.array(label.header.get_zooms()))
+            found = label_map(result.study, result.contours)[..., 0] == CAVITY
+        except InputError:
+            found = np.zeros_like(cavity)
+        scores[entry["subject"]][f"LV Dice {entry['phase']}"] = dice(found, cavity)
+        scores[entry["subject"]][f"volume error {entry['phase']}, %"] = 100 * (found.sum() / cavity.sum() - 1)
+    yield from scores.items()
+
+
+def sunnybrook(bench: Bench) -> Scores:
+    return _single_phases(bench, "sunnybrook")
+
+
+def pediatric(bench: Bench) -> Scores:
+    return _single_phases(bench, "pediatric")
 
 
 def cines(bench: Bench) -> Scores:
@@ -108,7 +152,7 @@ def cines(bench: Bench) -> Scores:
         scores["sharpest bend, % of SV"] = (
             100 * np.abs(bends[slice(None) if closed else slice(1, -1)]).max() / np.ptp(curve)
         )
-        yield entry["subject"], scores
+        yield entry["subject"], scores | shape_faults(result)
 
 
 def studies(bench: Bench) -> Scores:
@@ -135,7 +179,10 @@ def studies(bench: Bench) -> Scores:
                 f"{name} first slice": found[0] - min(drawn[phase]),
                 f"{name} last slice": found[-1] - max(drawn[phase]),
             }
-        yield path.stem, {"Dice per slice": float(np.mean(scores)), "slices": len(scores), **ends}
+        yield (
+            path.stem,
+            {"Dice per slice": float(np.mean(scores)), "slices": len(scores), **ends, **shape_faults(result)},
+        )
 
 
 def _filled(points_px: np.ndarray, shape: tuple[int, ...], fineness: int = 16) -> np.ndarray:
@@ -146,14 +193,24 @@ def _filled(points_px: np.ndarray, shape: tuple[int, ...], fineness: int = 16) -
 
 
 def landmarks(bench: Bench) -> Scores:
-    """LM from the middle of each four-chamber image, with the zoom that its field of view gives."""
+    """LM from the middle of each four-chamber image, then the U-Net in the frame that LM gives, as a stack would."""
     sources = json.loads((BUNDLE_ROOT / "configs" / "train.json").read_bytes())["long_axis_sources"]
     for number, example in enumerate(read_examples(sources, bench.split, bench.data)):
         plane = Plane(np.zeros(3), np.eye(3)[:2], example.pixel_mm, (example.image.shape[0], example.image.shape[1]))
-        model = SliceModel.of(Cine(example.image[None].numpy(), plane), bench.pipeline.segment.networks, harmonic=False)
+        cine, networks = Cine(example.image[None].numpy(), plane), bench.pipeline.segment.networks
+        model = SliceModel.of(cine, networks, harmonic=False)
         found = landmarks_in_view(model, plane.extent_mm / 2, SmallHeartZoom().factor(plane.shape, plane.pixel_mm))
         mitral, apex = np.linalg.norm(found[0] - np.asarray(example.landmarks_mm), axis=1)
-        yield f"image {number}", {"mitral error": mitral, "apex error": apex}
+        view, _ = find_in_view(networks.la, cine, found[0])
+        points_mm, labelled_mm = view.mitral_points_mm[0, :, :2], np.asarray(example.mitral_points_mm)
+        errors_mm = min((np.linalg.norm(points_mm[::way] - labelled_mm, axis=1) for way in (1, -1)), key=sum)
+        yield f"image {number}", {
+            "LM mitral midpoint": mitral,
+            "LM apex": apex,
+            "U-Net mitral points": errors_mm.mean(),
+            "U-Net mitral midpoint": np.linalg.norm(points_mm.mean(axis=0) - labelled_mm.mean(axis=0)),
+            "U-Net apex": np.linalg.norm(view.apex_mm[0, :2] - np.asarray(example.landmarks_mm)[1]),
+        }  # fmt: skip
 
 
 def altered(bench: Bench) -> Scores:
@@ -190,7 +247,7 @@ def _window(images: np.ndarray, centre_px: np.ndarray, size_px: np.ndarray) -> n
 
 
 CHECKS: dict[str, Callable[[Bench], Scores]] = {
-    check.__name__: check for check in (acdc, cines, studies, landmarks, altered)
+    check.__name__: check for check in (acdc, sunnybrook, pediatric, cines, studies, landmarks, altered)
 }
 
 
@@ -199,11 +256,16 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", default="test", choices=("training", "validation", "test"))
     parser.add_argument("--only", nargs="+", choices=CHECKS, default=CHECKS)
+    parser.add_argument("--method")
     parser.add_argument("--weights")
     parser.add_argument("--volume-rule")
     parser.add_argument("--cases", action="store_true", help="print every case too")
     arguments = parser.parse_args()
-    bench = Bench(arguments.data, arguments.split, Pipeline(arguments.weights, volume_rule=arguments.volume_rule))
+    bench = Bench(
+        arguments.data,
+        arguments.split,
+        Pipeline(arguments.weights, method=arguments.method, volume_rule=arguments.volume_rule),
+    )
     for check in arguments.only:
         cases = dict(CHECKS[check](bench))
         print(f"\n{check + f', {len(cases)} cases':28}     mean   mean |x| median |x|    max |x|")

@@ -9,6 +9,7 @@ import torch
 from exports import as_nifti, move, read, save, stack, transpose, without
 
 from lvbundle import InputError, Pipeline
+from lvbundle.options import METHODS
 from lvbundle.phantom import datasets
 from lvbundle.raster import label_map
 
@@ -110,6 +111,7 @@ def test_images_without_a_heart_are_refused(fill, pipeline, clean):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_the_gpu_agrees_with_the_cpu(clean, result):
-    curve = Pipeline(device="cuda")(clean).left_ventricle.volume_curve_ml
-    assert curve == pytest.approx(result.left_ventricle.volume_curve_ml, rel=0.005)
+@pytest.mark.parametrize("method", METHODS)
+def test_the_gpu_agrees_with_the_cpu(method, clean):
+    on_gpu, on_cpu = (Pipeline(method=method, device=device)(clean).left_ventricle for device in ("cuda", "cpu"))
+    assert on_gpu.volume_curve_ml == pytest.approx(on_cpu.volume_curve_ml, rel=0.005)

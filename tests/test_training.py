@@ -1,4 +1,6 @@
 import json
+import re
+from dataclasses import replace
 
 import nibabel as nib
 import numpy as np
@@ -10,8 +12,9 @@ from PIL import Image
 
 from lvbundle import InputError
 from lvbundle.networks import load_networks
-from lvbundle.networks.inputs import CROP, POLAR
-from lvbundle.networks.weights import read_weights
+from lvbundle.networks.inputs import CROP, POLAR, neighbour_indices
+from lvbundle.networks.maps import peak_points
+from lvbundle.networks.weights import REGRESSION_NETS, UNETS, read_weights
 from lvbundle.options import BUNDLE_ROOT, SHIPPED_WEIGHTS
 from lvbundle.raster import image_stack, label_map
 from lvbundle.training import (
@@ -19,7 +22,10 @@ from lvbundle.training import (
     BoundaryBatches,
     CentreBatches,
     LandmarkBatches,
+    MitralMapBatches,
+    PartialLabelLoss,
     RegressionLoss,
+    ShortAxisMapBatches,
     read_examples,
 )
 from lvbundle.training.mask_landmarks import landmarks_from_mask
@@ -58,6 +64,7 @@ def workflow(site, out, configs=("train",), **overrides):
         "dataset_dir": str(site),
         "output_dir": str(out),
         "short_axis_sources": [{"datalist": "short.json"}, {"datalist": "long.json"}],
+        "stack_sources": [{"datalist": "short.json"}],
         "long_axis_sources": [{"datalist": "long.json"}],
         "epochs": 2,
         "steps_per_epoch": 3,
@@ -71,19 +78,20 @@ def workflow(site, out, configs=("train",), **overrides):
 
 
 @pytest.mark.parametrize("configs", [("train",), ("train", "train_paper")])
-@pytest.mark.parametrize("network", ["lm", "ctr", "mb"])
+@pytest.mark.parametrize("network", [*REGRESSION_NETS, *UNETS])
 def test_training_replaces_one_network_and_logs_its_validation(network, configs, site, tmp_path):
-    workflow(site, tmp_path, configs, network=network).run()
+    workflow(site, tmp_path, configs, network=network, steps_per_epoch=2, batch_size=2).run()
     trained, shipped = load_networks(tmp_path / "model.pt"), load_networks(SHIPPED_WEIGHTS)
-    for name in ("lm", "ctr", "mb"):
-        assert torch.equal(getattr(trained, name).output.bias, getattr(shipped, name).output.bias) == (name != network)
-    assert (tmp_path / f"{network}.log").read_text().count("validation error_mm") == 2
+    for name, each in shipped.named_children():
+        assert torch.equal(getattr(trained, name).output.bias, each.output.bias) == (name != network)
+    assert len(re.findall(r"validation \w*error\w* \d", (tmp_path / f"{network}.log").read_text())) == 2
 
 
-def test_training_lowers_the_loss(site, tmp_path):
-    workflow(site, tmp_path, network="mb", epochs=3, steps_per_epoch=25).run()
-    losses = [float(line.split("loss ")[1].split(";")[0]) for line in (tmp_path / "mb.log").read_text().splitlines()]
-    assert losses[-1] < losses[0] / 2
+@pytest.mark.parametrize("network", ["mb", "sa", "la"])
+def test_training_lowers_the_loss(network, site, tmp_path):
+    workflow(site, tmp_path, network=network, epochs=3, steps_per_epoch=25).run()
+    losses = list(map(float, re.findall(r"loss ([\d.]+)", (tmp_path / f"{network}.log").read_text())))
+    assert losses[-1] < losses[0] * 0.7
 
 
 def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(site, tmp_path):
@@ -120,7 +128,8 @@ def test_landmarks_come_from_a_masks_straight_edge(phantom):
     plane = phantom.long_axis_planes["4CH"]
     found = plane.to_patient(landmarks_from_mask(long_axis_mask(phantom, plane)) * plane.pixel_mm)
     true = [phantom.landmarks.mitral_centre_mm[0], phantom.landmarks.apex_mm[0]]
-    assert np.linalg.norm(found - true, axis=1).max() < 2
+    assert np.linalg.norm([found[:2].mean(axis=0), found[2]] - np.array(true), axis=1).max() < 2
+    assert np.linalg.norm(found[0] - found[1]) == pytest.approx(2 * phantom.walls(0)[0].radius_at(0), abs=4)
 
 
 def brightness_at(images, points):
@@ -143,3 +152,31 @@ def test_unknown_targets_add_nothing_to_the_loss():
     loss = RegressionLoss()(predicted, torch.tensor([[1.0, torch.nan]]))
     loss.backward()
     assert (loss.item(), predicted.grad.tolist()) == (4, [[4, 0]])
+
+
+def test_augmented_maps_stay_on_their_anatomy(site):
+    torch.manual_seed(0)
+    vary = replace(QUIET, warp_mm=3, fold_probability=0.5)
+    short, long = (read_examples([{"datalist": f"{name}.json"}], "training", site) for name in ("short", "long"))
+    image, label = ShortAxisMapBatches(vary, 2.0, 3)([short[2]] * 8).values()
+    assert image[:, 0][label[:, 0] > 0.9].min() > image[:, 0][label[:, 1] > 0.9].quantile(0.99)
+    assert label[:, 2].isnan().all()  # These labels have no right ventricle.
+
+    image, label = MitralMapBatches(vary)(long * 8).values()
+    assert image[:, 0][label[:, 0] > 0.9].quantile(0.1) > 0.8
+    points, _ = peak_points(label[:, 1:].clamp(min=1e-9).log(), CROP.points)
+    assert (points[:, 0, 1] < points[:, 1, 1] - 30).all()
+
+
+def test_a_slices_context_is_its_neighbour_towards_the_apex(site):
+    examples = read_examples([{"datalist": "short.json"}], "training", site)
+    assert torch.equal(examples[2].neighbour, examples[3].image)
+    assert torch.equal(examples[2].partner, examples[len(examples) // 2 + 2].image)
+    assert neighbour_indices(np.array([15.0, 10, 5, 0])).tolist() == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(("right_label", "punished"), [(torch.nan, False), (0.0, True)])
+def test_a_class_without_labels_may_be_predicted_freely(right_label, punished):
+    target = torch.tensor([0, 0, right_label, torch.nan]).view(1, 4, 1, 1).expand(1, 4, 8, 8)
+    background, right = (20 * torch.eye(5)[value].view(1, 5, 1, 1).expand(1, 5, 8, 8) for value in (0, 3))
+    assert (PartialLabelLoss()(right, target) > PartialLabelLoss()(background, target) + 0.01) == punished

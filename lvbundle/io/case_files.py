@@ -30,7 +30,7 @@ def write_case(result: Result, name: str, folder: Path, source: str = "") -> dic
 
 
 def _results(result: Result, name: str, source: str) -> dict[str, Any]:
-    landmarks = result.landmarks
+    landmarks, plane = result.landmarks, result.mitral_plane
     return {
         "format_version": FORMAT_VERSION,
         "case": name,
@@ -40,15 +40,26 @@ def _results(result: Result, name: str, source: str) -> dict[str, Any]:
         "quality": asdict(result.quality),
         "series": [asdict(series) for series in result.series],
         "landmarks": landmarks and {key: points.round(2).tolist() for key, points in asdict(landmarks).items()},
+        "mitral_plane": plane
+        and {
+            "applied": plane.applied,
+            "with_plane": asdict(plane.with_plane),
+            "without_plane": asdict(plane.without_plane),
+            "view_shifts_mm": {role: shift.round(2).tolist() for role, shift in plane.shifts_mm.items()},
+        },
         "provenance": asdict(result.provenance),
     }
 
 
 def _contours(result: Result) -> dict[str, Any]:
-    study, contours = result.study, result.contours
+    study, contours, plane = result.study, result.contours, result.mitral_plane
+    right, sides = contours.right_radii_mm, contours.cut_sides
     return {
         "format_version": FORMAT_VERSION,
         "slice_distance_mm": study.slice_distance_mm,
+        "mitral_points_mm": {role: points.round(2).tolist() for role, points in result.mitral_points_mm.items()},
+        "mitral_plane": plane
+        and {"centre_mm": plane.centres_mm.round(2).tolist(), "normal": plane.normals.round(4).tolist()},
         "slices": [
             {
                 "slice": study.slice_number(index),
@@ -59,6 +70,8 @@ def _contours(result: Result) -> dict[str, Any]:
                 "centre_mm": contours.centres_mm[index].tolist(),
                 "endocardium_mm": contours.radii_mm[index, :, ENDO].tolist(),
                 "epicardium_mm": contours.radii_mm[index, :, EPI].tolist(),
+                "right_ventricle_mm": None if right is None else right[index].tolist(),
+                "cut_side": None if sides is None else sides[index].tolist(),
             }
             for index, cine in enumerate(study.short_axis)
         ],

@@ -12,7 +12,8 @@ TILE, GAP, MOST_COLUMNS, LEAST_WIDTH, CURVE_HEIGHT, LINE = 176, 4, 8, 1000, 240,
 OVERSAMPLING = 2
 BACKGROUND, TEXT, FAINT, WARNING = "#111418", "#e8e8e8", "#7c8591", "#f0e442"
 WALL_COLOURS = {"endocardium": "#ff9d1c", "epicardium": "#56b4e9"}
-"""Orange and sky blue stay distinct for colour-blind readers."""
+RIGHT_COLOUR = "#cc79a7"
+"""Orange, sky blue and purple stay distinct for colour-blind readers."""
 
 
 def draw_overview(result: Result, name: str) -> Image.Image:
@@ -30,14 +31,16 @@ def draw_overview(result: Result, name: str) -> Image.Image:
 
     for number, (line, colour) in enumerate(heading):
         draw.text((2 * GAP, 2 * GAP + number * LINE), line, colour)
-    for number, (wall, colour) in enumerate(WALL_COLOURS.items()):
-        draw.text((width - 220 + 115 * number, top), wall, colour)
+    legend = WALL_COLOURS | ({} if result.contours.right_radii_mm is None else {"right ventricle": RIGHT_COLOUR})
+    for number, (wall, colour) in enumerate(legend.items()):
+        draw.text((width - 115 * (len(legend) - number), top), wall, colour)
     for label, phase in named.items():
         draw.text((2 * GAP, top), f"{label} (phase {phase})", TEXT)
         for index in range(slices):
             corner = (GAP + index % columns * step, top + LINE + index // columns * step)
             picture.paste(_tile(result, index, phase), corner)
-            number_text = str(result.study.slice_number(index))
+            share = result.contours.shares[index, phase]
+            number_text = f"{result.study.slice_number(index)}" + f"    {share:.0%} counted" * bool(share % 1)
             draw.text((corner[0] + GAP, corner[1] + 2), number_text, TEXT, stroke_width=1, stroke_fill=BACKGROUND)
         top += block
     if result.study.phases > 1:
@@ -52,9 +55,16 @@ def _heading(result: Result, name: str, letters: int) -> list[tuple[str, str]]:
         if lv.ef_percent is None
         else f"EDV {lv.edv_ml:.0f} mL    ESV {lv.esv_ml:.0f} mL    SV {lv.sv_ml:.0f} mL    EF {lv.ef_percent:.1f}%"
     )
+    plane = result.mitral_plane
+    if plane is not None and lv.ef_percent is not None:
+        word, other = ("without", plane.without_plane) if plane.applied else ("with", plane.with_plane)
+        aside = [(f"{word.title()} the mitral plane: EDV {other.edv_ml:.0f} mL    ESV {other.esv_ml:.0f} mL", FAINT)]
+    else:
+        aside = []
     return [
         (f"{name}    (lvbundle {result.provenance.version}: research software, not a certified device)", FAINT),
         (f"{numbers}    Mass {lv.mass_g:.0f} g    Quality: {result.quality.status}", TEXT),
+        *aside,
         *((line, WARNING) for flag in result.quality.flags for line in textwrap.wrap(flag.message, letters)),
     ]
 
@@ -67,6 +77,9 @@ def _tile(result: Result, index: int, phase: int) -> Image.Image:
     nearest = with_contours[np.abs(with_contours - index).argmin()]
     centre = study.short_axis[nearest].plane.to_patient(contours.centres_mm[nearest].mean(axis=0))
     half_mm = 1.6 * np.percentile(contours.radii_mm[contours.drawn][:, EPI], 98)
+    right = contours.right_radii_mm
+    if right is not None and (inside := right[:, :, 1] > right[:, :, 0]).any():
+        half_mm = max(half_mm, np.percentile(right[:, :, 1][inside], 99))
     corner_mm, pixel_mm = cine.plane.to_plane(centre) - half_mm, np.array(cine.plane.pixel_mm)
 
     # Pillow counts from a pixel's corner, and the contours from its centre.
@@ -76,10 +89,12 @@ def _tile(result: Result, index: int, phase: int) -> Image.Image:
     crop = np.asarray(source.transform((size, size), Image.Transform.EXTENT, tuple(box), Image.Resampling.BILINEAR))
     grey = np.clip(crop / max(float(np.percentile(crop[::4, ::4], 99.5)), 1e-12), 0, 1) ** 0.8
     tile = Image.fromarray((255 * grey).astype(np.uint8)).convert("RGB")
-    if contours.drawn[index, phase]:
-        walls = (contours.points_mm(index, phase) - corner_mm) * size / (2 * half_mm) - 0.5
-        for points, colour in zip(walls, WALL_COLOURS.values(), strict=True):
-            ImageDraw.Draw(tile).line([*map(tuple, points), tuple(points[0])], colour, width=3, joint="curve")
+    lines = [(RIGHT_COLOUR, points_mm) for points_mm in contours.right_points_mm(index, phase)]
+    if contours.shares[index, phase] > 0:
+        lines += zip(WALL_COLOURS.values(), contours.points_mm(index, phase), strict=True)
+    for colour, points_mm in lines:
+        points = (points_mm - corner_mm) * size / (2 * half_mm) - 0.5
+        ImageDraw.Draw(tile).line([*map(tuple, points), tuple(points[0])], colour, width=3, joint="curve")
     return tile.reduce(OVERSAMPLING)
 
 

@@ -3,11 +3,11 @@
 Where a view crosses a slice, both show the cavity's wall. The shift is the one that makes them agree.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import OptimizeResult, least_squares
 
 from lvbundle.result import ENDO, Contours
 from lvbundle.study import Plane, Study
@@ -16,11 +16,14 @@ BELOW_VALVE_MM = 12.0
 """Nearer the mitral points the outline follows the valve. Like all lengths here, in the zoomed frame."""
 LEAST_SLICES = 3
 OUTLIER_MM = 1.5
-STARTS_MM = ((0.0, 4.0, 0.0), (0.0, -4.0, 0.0), (0.0, 4.0, 8.0), (0.0, -4.0, -8.0))
-SHIFT_COST, MARGIN_COST = 0.01, 0.1
-"""Residuals, per mm, that keep near zero what the outlines leave open."""
-CONVINCING = 0.5
-"""A shift is believed when it leaves at most this share of the misfit."""
+STARTS_MM = ((0, 4, 0, 4), (0, -4, 0, -4), (0, 4, 0, -8), (0, -4, 0, 8))
+USUAL_MM = np.array([1.5, 5.0, 5.0, 5.0])
+"""The expected size of the margin between the two networks' habits of drawing, and of each part of a shift."""
+LEAST_NOISE_MM = 0.05
+SHARED_ERROR = 2.5
+"""Errors are alike along a wall and in both phases, so the gaps say less than their number suggests."""
+CONVINCING = 1.5
+"""A shift is believed from this many standard errors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,35 +60,41 @@ class Alignment:
 def align(
     study: Study, contours: Contours, view: View, phases: list[int], to_apex: np.ndarray, zoom: float
 ) -> Alignment:
+    """A shift through the view's own plane only narrows the cavity in it, as a habit of drawing does too.
+
+    Both are therefore fitted, so that they do not pass for another shift, but neither is applied.
+    """
     sideways = np.cross(view.plane.normal, to_apex)
     sideways /= np.linalg.norm(sideways)
-    directions = np.array([sideways, np.cross(to_apex, sideways), to_apex]) / zoom
+    directions = np.array([np.cross(to_apex, sideways), sideways, to_apex]) / zoom
     comparisons = [_comparison(study, contours, view, phase, to_apex, zoom) for phase in dict.fromkeys(phases)]
 
-    def gaps_mm(shift: np.ndarray) -> np.ndarray:
-        return np.concatenate([compare(shift @ directions) for compare in comparisons]) * zoom
+    def gaps_mm(values: np.ndarray) -> np.ndarray:
+        """For a margin, and a shift through the view, sideways and along the axis; missing values are 0."""
+        shift_mm = values[1:] @ directions[: len(values) - 1]
+        return np.concatenate([compare(shift_mm) for compare in comparisons]) * zoom - values[0]
 
-    def fit(start: np.ndarray, free: int) -> tuple[float, np.ndarray, float]:
-        """With `free` components of the shift, and a margin for the two networks' habits of drawing."""
-
+    def fit(start: Sequence[float] | np.ndarray, noise_mm: float) -> OptimizeResult:
         def residuals(values: np.ndarray) -> np.ndarray:
-            gaps = gaps_mm(np.append(values[1:], np.zeros(3 - free)))
-            return np.concatenate([np.nan_to_num(gaps - values[0]), MARGIN_COST * values[:1], SHIFT_COST * values[1:]])
+            gaps = np.nan_to_num(gaps_mm(values))
+            softened = gaps / (1 + np.square(gaps / OUTLIER_MM)) ** 0.25
+            return np.append(softened, values * noise_mm / USUAL_MM[: len(values)])
 
-        best = least_squares(
-            residuals, np.append(0, start[:free]), loss="soft_l1", f_scale=OUTLIER_MM, ftol=1e-3, x_scale=1.0
-        )
-        shift = np.append(best.x[1:], np.zeros(3 - free))
-        return best.cost, shift, float(np.nanmedian(np.abs(gaps_mm(shift) - best.x[0])))
+        return least_squares(residuals, start, ftol=1e-3, x_scale=1.0)
 
-    if np.isfinite(gaps_mm(np.zeros(3))).sum() < 2 * LEAST_SLICES * len(comparisons):
+    if np.isfinite(gaps_mm(np.zeros(2))).sum() < 2 * LEAST_SLICES * len(comparisons):
         return Alignment(np.zeros(3), 0.0, np.inf)
-    best = min((fit(np.array(start), 3) for start in STARTS_MM), key=lambda each: each[0])
-    chosen = fit(best[1], 0)
-    for wider in (fit(best[1], 2), best):
-        if wider[0] < CONVINCING * chosen[0]:
-            chosen = wider
-    return Alignment(chosen[1] @ directions, abs(best[1][2] - chosen[1][2]) / zoom, chosen[2] / zoom)
+    # The worse the outlines can be made to match, the less they may move the view.
+    best = min((fit(start, LEAST_NOISE_MM) for start in STARTS_MM), key=lambda each: each.cost)
+    noise_mm = LEAST_NOISE_MM + SHARED_ERROR * np.nanmean(np.abs(gaps_mm(best.x)))
+    best = fit(best.x, noise_mm)
+    chosen = fit(best.x[:2], noise_mm)
+    for freer in (fit(best.x[:3], noise_mm), best):
+        if 2 * (chosen.cost - freer.cost) > (CONVINCING * noise_mm) ** 2:
+            chosen = freer
+    applied = np.append(chosen.x[2:], (0, 0))[:2]
+    misfit_mm = float(np.nanmedian(np.abs(gaps_mm(chosen.x))))
+    return Alignment(applied @ directions[1:], float(abs(best.x[3] - applied[1])) / zoom, misfit_mm / zoom)
 
 
 def _comparison(

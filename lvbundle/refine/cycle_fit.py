@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from lvbundle.refine.extent import Extent, settled
+from lvbundle.refine.extent import Extent, once_a_cycle, settled
 from lvbundle.refine.outlines import Outlines
 from lvbundle.refine.smoothing import smooth
-from lvbundle.result import ENDO, EPI, Contours
+from lvbundle.result import ENDO, EPI, Contours, area_mm2, rays
 from lvbundle.study import Study
 
 CENTRE_HARMONICS, TIME_HARMONICS = 4.0, 5.0
 LEAST_RIGHT_AREA_MM2 = 40.0
 """In the zoomed frame."""
+LEAST_PIXELS = 3.0
 SEPTAL_GAP_MM = 1.5
 """The right ventricle touches a wall that it comes this near to."""
 LEAST_SHARE_OF_ENDS = 0.5
@@ -66,14 +67,20 @@ def fit_cycle(
     # The apex closes by shrinking; only the base is cut off.
     apical = ~np.isin(np.arange(slices), [index for index, _ in extent.towards_base])
     radii[apical] *= np.sqrt(shares[apical])[..., None, None]
-    shares[apical] = shares[apical] > 0
-    # A wall under a pixel thick would fall apart in the mask.
+    # What is smaller than a few pixels would come and go in the mask, and a wall under one thick would fall apart.
     pixels_mm = np.array([max(cine.plane.pixel_mm) for cine in study.short_axis])[:, None, None]
+    least_mm2 = LEAST_PIXELS * pixels_mm[..., 0] ** 2
+    shares[apical] = once_a_cycle(area_mm2(radii[:, :, EPI]), least_mm2)[apical]
+    radii[apical, :, ENDO] *= once_a_cycle(area_mm2(radii[:, :, ENDO]), least_mm2)[apical, :, None]
     radii[:, :, EPI] = np.maximum(radii[:, :, EPI], radii[:, :, ENDO] + np.minimum(pixels_mm, radii[:, :, ENDO]))
 
-    widths = corrected(quick.right_widths_mm, close.right_widths_mm)
-    widths *= (_right_slices(close, extent, zoom) @ np.stack([settled(filling), 1 - settled(filling)]))[..., None]
+    held = _right_slices(close, extent, zoom)
+    only_once = (close.right_widths_mm * held[..., None]).sum(axis=1)
+    leaving = _sectors(only_once, held @ np.stack([settled(filling), 1 - settled(filling)]))
+    widths = np.where(held.all(axis=1)[:, None, None], corrected(quick.right_widths_mm, close.right_widths_mm), leaving)
+    close = replace(close, right_widths_mm=close.right_widths_mm * held[..., None])
     middles = _right_middles(quick, close, ends, weights)
+    widths *= once_a_cycle(2 * np.pi * (middles * widths).mean(axis=-1), 2 * least_mm2)[..., None]
     inner, outer = middles - widths / 2, middles + widths / 2
     inner = np.where((inner < radii[:, :, EPI] + SEPTAL_GAP_MM / zoom) & (widths > 0), radii[:, :, EPI], inner)
     right = np.stack([inner, np.where(widths > 0, np.maximum(outer, inner), inner)], axis=2)
@@ -88,6 +95,15 @@ def _right_slices(close: Outlines, extent: Extent, zoom: float) -> np.ndarray:
         breaks = np.cumsum(areas < LEAST_RIGHT_AREA_MM2)
         kept[run, end] = (areas >= LEAST_RIGHT_AREA_MM2) & (breaks == breaks[areas.argmax()])
     return kept
+
+
+def _sectors(widths_mm: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """[slice, phase, angle]: the middle `shares` [slice, phase] of crescents [slice, angle], by area."""
+    directions = rays(widths_mm.shape[-1])
+    centrality = widths_mm @ directions @ directions.T
+    nearer = (centrality[:, None] > centrality[..., None]) @ widths_mm[..., None]
+    wanted = shares[..., None] * widths_mm.sum(axis=1)[:, None, None]
+    return np.clip(wanted - nearer.mT, 0, widths_mm[:, None])
 
 
 def _right_middles(quick: Outlines, close: Outlines, ends: list[int], weights: np.ndarray) -> np.ndarray:

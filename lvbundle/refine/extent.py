@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lvbundle.result import ENDO, area_mm2
+from lvbundle.result import ENDO, EPI, area_mm2
 from lvbundle.study import Flag, Study
 
 LEAST_EVIDENCE = -5.0
@@ -16,6 +16,8 @@ SETTLED = 0.05
 """This near to ED or ES, as a share of the stroke, the ventricle's ends are where they are at ED or ES."""
 SURE, CLOSE_CALL = 3.0, 0.5
 """Presence logits that leave little doubt, and much."""
+TIP_AREA, REOPENING = 0.35, 0.1
+"""Shares of the widest area within the epicardium, and of the cavity."""
 PART_SLICE_LOGIT = 1.0
 """Within this of even odds, a basal slice counts in part, so that a hair's difference cannot add or drop it whole."""
 
@@ -40,6 +42,19 @@ def nested(ed_logits: np.ndarray, es_logits: np.ndarray) -> tuple[np.ndarray, np
     return np.maximum(ed_logits, mean), np.minimum(es_logits, mean)
 
 
+def closed_apex(logits: np.ndarray, radii_mm: np.ndarray, base_first: bool) -> np.ndarray:
+    """Logits [slice, phase], without a last slice whose cavity opens again at the tip: that is the fat beyond it."""
+    order = slice(None, None, 1 if base_first else -1)
+    areas, logits = area_mm2(radii_mm[order]), logits[order].copy()
+    for phase, seen in enumerate(logits.T > 0):
+        if seen.sum() > 2:
+            before, last = np.flatnonzero(seen)[-2:]
+            shares = areas[:, phase] / np.maximum(areas[seen, phase].max(axis=0), 1e-9)
+            if shares[[before, last], EPI].max() < TIP_AREA and shares[last, ENDO] > shares[before, ENDO] + REOPENING:
+                logits[last, phase] = LEAST_EVIDENCE
+    return logits[order]
+
+
 def filling_of(radii_mm: np.ndarray, lasting: range) -> np.ndarray:
     """[phase], from 0 at ES to 1 at ED, judged by the slices that hold the ventricle throughout.
 
@@ -52,6 +67,14 @@ def filling_of(radii_mm: np.ndarray, lasting: range) -> np.ndarray:
         towards_ed = (es + step * np.arange((ed - es) * step % len(filling))) % len(filling)
         filling[towards_ed] = np.maximum.accumulate(filling[towards_ed])
     return filling
+
+
+def once_a_cycle(amounts: np.ndarray, least: np.ndarray | float) -> np.ndarray:
+    """[slice, phase]: each slice's one unbroken spell of phases with at least that much, about its greatest."""
+    enough = amounts >= least
+    spells = np.cumsum(~enough, axis=1)
+    spells[spells == spells[:, -1:]] = 0  # The last spell runs on into the first.
+    return enough & (spells == np.take_along_axis(spells, amounts.argmax(axis=1, keepdims=True), axis=1))
 
 
 def settled(filling: np.ndarray) -> np.ndarray:

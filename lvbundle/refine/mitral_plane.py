@@ -7,6 +7,7 @@ import numpy as np
 
 from lvbundle.measure import measure, slab_edges_mm
 from lvbundle.refine.breath_hold import Alignment, View, align
+from lvbundle.refine.extent import once_a_cycle
 from lvbundle.result import ENDO, Contours, MitralPlane, area_mm2, rays
 from lvbundle.study import Flag, Role, Study
 
@@ -40,7 +41,9 @@ def cut_at_mitral_plane(
     points_mm = np.concatenate([view.mitral_points_mm for view in moved], axis=1)
     centres_mm, normals = fit_plane(points_mm, to_base)
 
-    cut = cut_contours(study, contours, centres_mm, normals, to_base)
+    annulus_mm = np.mean([np.linalg.norm(np.diff(view.mitral_points_mm, axis=1)[:, 0], axis=1) for view in moved], 0)
+    tapered = _tapered(study, contours, centres_mm @ to_base, annulus_mm / 2, to_base)
+    cut = cut_contours(study, tapered, centres_mm, normals, to_base)
     with_plane, without_plane = (measure(study, each)[0] for each in (cut, contours))
     if np.degrees(np.arccos((normals @ to_base).min().clip(max=1))) > MOST_TILT_DEGREES:
         problems.append(f"it is tilted by over {MOST_TILT_DEGREES:.0f}° against the slices")
@@ -68,6 +71,21 @@ def fit_plane(points_mm: np.ndarray, to_base: np.ndarray) -> tuple[np.ndarray, n
     return centres_mm, (to_base - slopes) / np.linalg.norm(to_base - slopes, axis=1, keepdims=True)
 
 
+def _tapered(
+    study: Study, contours: Contours, heights_mm: np.ndarray, annulus_mm: np.ndarray, to_base: np.ndarray
+) -> Contours:
+    """Borrowed contours narrow as a dome would, from the last slice of ventricle to the annulus's radius [phase]."""
+    positions = study.positions_mm[:, None] * (to_base @ study.normal)
+    last = np.where(contours.drawn, positions, -np.inf).argmax(axis=0)
+    widest_mm2 = area_mm2(contours.radii_mm[last, np.arange(study.phases), ENDO])
+    half = study.slice_distance_mm / 2
+    middles = (positions - half + np.minimum(positions + half, heights_mm)) / 2
+    reached = np.clip((middles - positions[last, 0]) / np.maximum(heights_mm - positions[last, 0], half), 0, 1)
+    narrowing = np.clip(1 - np.pi * annulus_mm**2 / np.maximum(widest_mm2, 1), 0, 1) * reached**2
+    scales = np.sqrt(1 - narrowing * np.clip(1 - 2 * contours.shares, 0, 1))
+    return replace(contours, radii_mm=contours.radii_mm * scales[..., None, None])
+
+
 def cut_contours(
     study: Study, contours: Contours, centres_mm: np.ndarray, normals: np.ndarray, to_base: np.ndarray
 ) -> Contours:
@@ -88,7 +106,7 @@ def cut_contours(
         below = np.clip((positions[index] + headroom - low) / (high - low), 0, most).mean(axis=1)
         shares[index] = np.average(below, axis=1, weights=radii**2 + 1e-9)
     shares[np.abs(shares - 1) < LEAST_SHARE] = 1
-    shares[shares < LEAST_SHARE] = 0
+    shares *= once_a_cycle(shares, LEAST_SHARE)
 
     # The plane comes lowest on the side that its normal leans to.
     sides = np.array([cine.plane.axes @ normals.mean(axis=0) for cine in study.short_axis])

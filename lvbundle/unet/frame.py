@@ -1,7 +1,6 @@
 """The normalised frame: the heart in the middle, at one size, with the right ventricle towards −x (D1)."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -28,10 +27,6 @@ class HeartFrame:
     def on(self, plane: Plane, device: torch.device) -> Frame:
         centre, basis = plane.to_plane(self.centre_mm), self.axes @ np.linalg.pinv(plane.axes) / self.zoom
         return Frame(*(torch.tensor(values[None], dtype=torch.float32, device=device) for values in (centre, basis)))
-
-    def posed(self, turn: float, flip: bool = False) -> "HeartFrame":
-        cos, sin, side = math.cos(turn), math.sin(turn), -1 if flip else 1
-        return replace(self, axes=np.array([[cos, sin], [-sin * side, cos * side]]) @ self.axes)
 
 
 def normalised_frame(study: Study, found: Outlines, run: range, two_chamber: Plane | None) -> HeartFrame:

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from lvbundle.networks import Networks
 from lvbundle.refine.cycle_fit import carry_to_base, fit_cycle, steadied
-from lvbundle.refine.extent import Extent, doubts, filling_of, nested, ventricle_run
+from lvbundle.refine.extent import Extent, closed_apex, doubts, filling_of, nested, ventricle_run
 from lvbundle.refine.outlines import Outlines
 from lvbundle.regression.locate import Survey, locate
 from lvbundle.regression.long_axis import find_views
@@ -22,7 +22,7 @@ from lvbundle.unet.stack_model import StackModel
 QUICK_PIXEL_MM, CLOSE_PIXEL_MM = 2.0, 1.0
 FIRST_ZOOM = 0.85
 """The first look is centred on the left ventricle, and has to take in the right."""
-CLOSE_POSES = 2
+CLOSE_POSES = 4
 BASAL_CAUTION = 1.0
 """Off the logits of the basal slices: on new subjects the network is too ready to take the atrium for ventricle."""
 
@@ -51,7 +51,9 @@ class UNetMethod:
         ends = [int(filling.argmax()), int(filling.argmin())]
 
         close = self._close_look(study, stack, frame, ends, survey)
-        extent = replace(extent, logits=np.array(nested(*close.logits.T)))
+        extent = replace(
+            extent, logits=np.array(nested(*closed_apex(close.logits, close.radii_mm, survey.base_first).T))
+        )
         close = carry_to_base(study, close, extent, extent.shares(np.array([1, 0])) > 0)
         contours = fit_cycle(study, quick, close, ends, filling, extent, frame.zoom)
 

@@ -19,7 +19,10 @@ from lvbundle.unet.frame import HeartFrame
 from lvbundle.unet.tracing import WALL_WEIGHT, along_rays, centroids, connected, crossings, steepened
 
 BATCH_PIXELS = 8 * 192**2
+MIRRORS = ((), (3,), (2,), (2, 3))
+"""The frame leaves y's sign open, so from two poses on the result does not depend on how the images were stored."""
 FAINTEST = 0.6
+"""The lowest peak probability of the left ventricle that is scaled up to one."""
 LEAST_AREA_MM2 = 30.0
 """In the zoomed frame. A ventricle much smaller than this counts as none."""
 
@@ -36,37 +39,36 @@ class StackModel:
     def outlines(
         self, network: DilatedUNet, pixel_mm: float, frame: HeartFrame, phases: Sequence[int], poses: int = 1
     ) -> Outlines:
-        """The mean over `poses` quarter turns and mirror images. A third channel shows each phase the other."""
+        """The mean over `poses` mirror images. A third channel shows each phase the other."""
         device = self.slices[0].frames.device
         points = unet_grid(pixel_mm).to(device)
         frames = [frame.on(model.plane, device) for model in self.slices]
-        images = [
-            z_score(
-                *sample(
-                    model.frames[list(phases)].transpose(0, 1), model.plane.pixel_mm, placed.to_source(points[None])
-                )
-            )[0]
-            for model, placed in zip(self.slices, frames, strict=True)
-        ]
+        images, visible = [], []
+        for model, placed in zip(self.slices, frames, strict=True):
+            cine = model.frames[list(phases)].transpose(0, 1)
+            values, inside = sample(cine, model.plane.pixel_mm, placed.to_source(points[None]))
+            images.append(z_score(values, inside)[0])
+            visible.append(inside[0])
         found = []
         for index, neighbour in enumerate(neighbour_indices(self.depths_mm * frame.zoom)):
             inputs = torch.stack(
                 [images[index], images[neighbour], images[index].flip(0)][: network.in_channels], dim=1
             )
             start_mm = points.new_tensor(self.starts_mm[index])
-            found.append(_trace(_predict(network, inputs, poses), points, frames[index], start_mm))
+            maps = _predict(network, inputs, poses)
+            maps[:, :3] *= visible[index]  # Training says nothing of what lies beyond the image.
+            found.append(_trace(maps, points, frames[index], start_mm))
         return Outlines(*(torch.stack(part).cpu().double().numpy() for part in zip(*found, strict=True)))
 
 
 def _predict(network: DilatedUNet, inputs: Tensor, poses: int) -> Tensor:
     """[n, channel, a, b]: the probabilities of the cavity, the whole left ventricle and the right, then presence."""
-    turns = [(pose * 2 % 4 + pose // 4, pose % 4 in (1, 2)) for pose in range(poses)]
-    posed = torch.cat([(inputs.flip(3) if flip else inputs).rot90(turn, (2, 3)) for turn, flip in turns])
+    mirrors = MIRRORS[:poses]
+    posed = torch.cat([inputs.flip(axes) for axes in mirrors])
     outputs = torch.cat([network(batch) for batch in posed.split(max(BATCH_PIXELS // inputs[0, 0].numel(), 1))])
     maps = torch.cat([class_log_probabilities(outputs.contiguous())[:, 1:].exp(), outputs[:, -1:]], dim=1)
     maps[:, 1] += maps[:, 0]
-    upright = (each.rot90(-turn, (2, 3)) for each, (turn, _) in zip(maps.chunk(poses), turns, strict=True))
-    return torch.stack([each.flip(3) if flip else each for each, (_, flip) in zip(upright, turns, strict=True)]).mean(0)
+    return torch.stack([each.flip(axes) for each, axes in zip(maps.chunk(poses), mirrors, strict=True)]).mean(dim=0)
 
 
 def _trace(maps: Tensor, points: Tensor, frame: Frame, start_mm: Tensor) -> tuple[Tensor, ...]:
