@@ -1,5 +1,6 @@
 """The default: the U-Nets, with the regression networks as a second opinion at ED and ES."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,8 @@ from scipy.special import expit
 from lvbundle.refine.outlines import Outlines
 from lvbundle.regression.locate import Survey
 from lvbundle.regression.presence import appearance, slice_logits
-from lvbundle.result import EPI, area_mm2
-from lvbundle.study import Study
+from lvbundle.result import ENDO, EPI, area_mm2
+from lvbundle.study import Flag, Study
 from lvbundle.unet import UNetMethod
 from lvbundle.unet.frame import HeartFrame
 from lvbundle.unet.stack_model import StackModel
@@ -20,6 +21,8 @@ AGREEMENT_MM = 3.0
 """In the zoomed frame. Farther apart on average, the wall is no plain ring, and MB's say fades."""
 COLLAPSED_AREA = (0.6, 0.9)
 """An outline has collapsed wholly, or not at all, at these shares of the area that it should have."""
+LEAST_OVERLAP = 0.8
+"""Of the two methods' cavities, as a Dice coefficient."""
 MOST_LOGIT = 4.5
 """The regression method alone cannot quite outvote a U-Net that is sure."""
 
@@ -29,8 +32,8 @@ class CombinedMethod(UNetMethod):
 
     def _close_look(
         self, study: Study, stack: StackModel, frame: HeartFrame, ends: list[int], survey: Survey
-    ) -> Outlines:
-        found = super()._close_look(study, stack, frame, ends, survey)
+    ) -> tuple[Outlines, tuple[Flag, ...]]:
+        found, _ = super()._close_look(study, stack, frame, ends, survey)
         looks = {
             index: appearance(model.alone(ends), found.centres_mm[index], survey.zoom)
             for index, model in enumerate(stack.slices)
@@ -42,7 +45,19 @@ class CombinedMethod(UNetMethod):
         # MB's contour stands in where it sees a ventricle, and the U-Net hardly does or its outline has collapsed.
         stand_in = expit(2 * logits) * np.maximum(expit(-2 * found.logits), _collapsed(found.radii_mm, polar_mm))
         weights = np.maximum(POLAR_WEIGHT * agreement, stand_in)[..., None, None]
-        return replace(found, radii_mm=found.radii_mm + weights * changes_mm, logits=(found.logits + logits) / 2)
+        mixed = replace(found, radii_mm=found.radii_mm + weights * changes_mm, logits=(found.logits + logits) / 2)
+        return mixed, tuple(_disagreements(found.radii_mm, polar_mm, mixed.logits > 0, ends))
+
+
+def _disagreements(radii_mm: np.ndarray, polar_mm: np.ndarray, present: np.ndarray, ends: list[int]) -> Iterator[Flag]:
+    cavities_mm = [each[:, :, ENDO] for each in (radii_mm, polar_mm)]
+    one, other, both = ((area_mm2(each) * present).sum(axis=0) for each in (*cavities_mm, np.minimum(*cavities_mm)))
+    for phase, overlap in dict(zip(ends, 2 * both / np.maximum(one + other, 1e-9), strict=True)).items():
+        if overlap < LEAST_OVERLAP:
+            cause = "the anatomy may be unusual, or the wrong chamber outlined"
+            yield Flag(
+                "methods_disagree", f"In phase {phase} the two methods' cavities overlap by {overlap:.0%}; {cause}."
+            )
 
 
 def _collapsed(radii_mm: np.ndarray, polar_mm: np.ndarray) -> np.ndarray:

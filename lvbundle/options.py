@@ -18,7 +18,7 @@ SHIPPED_WEIGHTS = BUNDLE_ROOT / "models" / "model.pt"
 
 def choose(what: str, value: str | None, choices: tuple[str, ...]) -> str:
     if value is not None and value not in choices:
-        raise InputError(f"There is no {what} {value!r}; choose {' or '.join(choices)}.")
+        raise InputError(f"There is no {what} {value!r}; choose {', '.join(choices[:-1])} or {choices[-1]}.")
     return value or choices[0]
 
 

@@ -31,11 +31,22 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     return torch.device(name)
 
 
-class Pipeline:
-    """Segments, measures and checks a study. It holds the networks, so make one and call it many times.
+def _choose_method(name: str | None, networks: Networks, settings: RegressionSettings | None) -> str:
+    """By default the best, unless the weights or the settings are for regression alone."""
+    method = options.choose("method", name, options.METHODS)
+    if networks.missing:
+        obstacle = f"The weights lack the networks {', '.join(networks.missing)}"
+    elif settings not in (None, RegressionSettings()):
+        obstacle = "The settings are those of the regression method"
+    else:
+        return method
+    if name in UNET_METHODS:
+        raise InputError(f"{obstacle}, so {name} cannot run; choose regression.")
+    return "regression"
 
-    Without a `method` it runs the best that the weights allow: `combined`, or `regression` if they lack the U-Nets.
-    """
+
+class Pipeline:
+    """Segments, measures and checks a study. It holds the networks, so make one and call it many times."""
 
     def __init__(
         self,
@@ -46,20 +57,16 @@ class Pipeline:
         volume_rule: str | None = None,
         settings: RegressionSettings | None = None,
     ) -> None:
-        chosen = options.choose("method", method, options.METHODS)
         volume_rule = options.choose("volume rule", volume_rule, options.VOLUME_RULES)
         device = choose_device(device)
         if not isinstance(networks, Networks):
             networks = load_networks(networks or options.SHIPPED_WEIGHTS)
-        if networks.missing and chosen != "regression":
-            if method:
-                raise InputError(f"The weights lack {', '.join(networks.missing)}; train those, or choose regression.")
-            chosen = "regression"
+        method = _choose_method(method, networks, settings)
         networks = networks.to(device).eval()
         self.segment = (
-            RegressionMethod(networks, settings) if chosen == "regression" else UNET_METHODS[chosen](networks)
+            UNET_METHODS[method](networks) if method in UNET_METHODS else RegressionMethod(networks, settings)
         )
-        self.provenance = Provenance(__version__, networks.sha256, chosen, str(device), volume_rule)
+        self.provenance = Provenance(__version__, networks.sha256, method, str(device), volume_rule)
 
     def __call__(self, study: Study) -> Result:
         # By default a GPU convolves with 10-bit mantissas, which would set it apart from the CPU.

@@ -4,7 +4,9 @@ python scripts/accuracy.py ../shared/data [--split validation] [--only acdc cine
 """
 
 import argparse
+import csv
 import json
+import math
 import tempfile
 import zipfile
 from collections import defaultdict
@@ -185,6 +187,28 @@ def studies(bench: Bench) -> Scores:
         )
 
 
+def long_axes(bench: Bench) -> Scores:
+    """The one study with both a stack and long axes. Its landmarks are another program's, and it has no contours."""
+    for path in [bench.data / "studies" / "bivme.zip"] if bench.split == "test" else []:
+        result = bench.analyse_file(path)
+        with path.with_name("bivme_landmarks.csv").open() as file:
+            rows = [row for row in csv.DictReader(file) if row["point"] == "MITRAL_VALVE"]
+        frames = np.array([int(row["frame"]) for row in rows])
+        points_mm = np.array([[float(row[f"{axis}_mm"]) for axis in "xyz"] for row in rows])
+        theirs_mm = np.array([points_mm[frames == frame].mean(axis=0) for frame in np.unique(frames)])
+        assert result.landmarks is not None
+        ours_mm, scores = result.landmarks.mitral_centre_mm, shape_faults(result)
+        scores["mean mitral centres, mm"] = math.dist(ours_mm.mean(axis=0), theirs_mm.mean(axis=0))
+        scores["by phase, mm"] = np.linalg.norm(ours_mm[np.unique(frames)] - theirs_mm, axis=1).mean()
+        if plane := result.mitral_plane:
+            scores["plane applied"] = plane.applied
+            for word, measures in (("with", plane.with_plane), ("without", plane.without_plane)):
+                scores |= {
+                    f"{key} {word}": getattr(measures, key) for key in ("edv_ml", "esv_ml", "ef_percent", "mass_g")
+                }
+        yield path.stem, scores
+
+
 def _filled(points_px: np.ndarray, shape: tuple[int, ...], fineness: int = 16) -> np.ndarray:
     """[x, y]: the pixels whose centres lie in a contour. The files count from the first pixel's corner."""
     picture = Image.new("1", (shape[0] * fineness, shape[1] * fineness))
@@ -208,8 +232,8 @@ def landmarks(bench: Bench) -> Scores:
             "LM mitral midpoint": mitral,
             "LM apex": apex,
             "U-Net mitral points": errors_mm.mean(),
-            "U-Net mitral midpoint": np.linalg.norm(points_mm.mean(axis=0) - labelled_mm.mean(axis=0)),
-            "U-Net apex": np.linalg.norm(view.apex_mm[0, :2] - np.asarray(example.landmarks_mm)[1]),
+            "U-Net mitral midpoint": math.dist(points_mm.mean(axis=0), labelled_mm.mean(axis=0)),
+            "U-Net apex": math.dist(view.apex_mm[0, :2], np.asarray(example.landmarks_mm)[1]),
         }  # fmt: skip
 
 
@@ -247,7 +271,7 @@ def _window(images: np.ndarray, centre_px: np.ndarray, size_px: np.ndarray) -> n
 
 
 CHECKS: dict[str, Callable[[Bench], Scores]] = {
-    check.__name__: check for check in (acdc, sunnybrook, pediatric, cines, studies, landmarks, altered)
+    check.__name__: check for check in (acdc, sunnybrook, pediatric, cines, studies, long_axes, landmarks, altered)
 }
 
 

@@ -18,7 +18,7 @@ from typing import Any
 
 from lvbundle.options import BUNDLE_ROOT
 
-ANALYSIS = ("read", "locate", "landmarks", "trace", "extent", "measure and check")
+STAGES = ("read", "locate", "ED and ES", "long axes", "other segmenting", "measure and check", "write", "total")
 
 
 def write_phantom(path: Path) -> None:
@@ -31,7 +31,7 @@ def time_stages(study: Path, scratch: Path, repeats: int) -> None:
     start = time.perf_counter()
     from lvbundle import Cases, Pipeline
     from lvbundle.io.case_files import write_case
-    from lvbundle.regression import method
+    from lvbundle.unet import method
 
     pipeline = Pipeline()
     print(f"{'imports and weights':22}{time.perf_counter() - start:6.2f} s, on {pipeline.provenance.device}")
@@ -48,20 +48,20 @@ def time_stages(study: Path, scratch: Path, repeats: int) -> None:
 
     for stage, owner, name in (
         ("locate", method, "locate"),
-        ("landmarks", method, "find_landmarks"),
-        ("trace", pipeline.segment, "_trace_outwards"),
+        ("long axes", method, "with_long_axes"),
+        ("ED and ES", pipeline.segment, "_close_look"),
         ("segment", pipeline, "segment"),
     ):
         setattr(owner, name, timed(stage, getattr(owner, name)))
     for _ in range(repeats):
         result = timed("pipeline", pipeline)(timed("read", lambda: Cases(study)[0].read())())
         timed("write", write_case)(result, "benchmark", scratch)
-        last = {stage: times[-1] for stage, times in seconds.items()}
-        seconds["extent"].append(last["segment"] - last["locate"] - last["landmarks"] - last["trace"])
+        last = defaultdict(float, {stage: times[-1] for stage, times in seconds.items()})
+        seconds["other segmenting"].append(last["segment"] - last["locate"] - last["long axes"] - last["ED and ES"])
         seconds["measure and check"].append(last["pipeline"] - last["segment"])
         seconds["total"].append(last["read"] + last["pipeline"] + last["write"])
         del result
-    for stage in (*ANALYSIS, "write", "total"):
+    for stage in filter(seconds.get, STAGES):
         print(f"{stage:22}{median(seconds[stage]):6.2f} s")
     print(f"{'first run':22}{seconds['total'][0]:6.2f} s")
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -1,4 +1,4 @@
-"""Draw the reference points derived from long-axis masks: mitral midpoint in orange, apex in blue.
+"""Draw the reference points derived from long-axis masks: mitral points in orange, apex in blue.
 
 python scripts/landmark_overlays.py ../shared/data/four_chamber/datalist.json test overlays.png
 """
@@ -16,6 +16,7 @@ from lvbundle.training import read_examples
 from lvbundle.transforms.sampling import sample
 
 COLUMNS = 14
+COLOURS = [WALL_COLOURS[wall] for wall in ("endocardium", "endocardium", "epicardium")]
 
 
 def main() -> None:
@@ -31,8 +32,9 @@ def main() -> None:
         frame = upright_frame(landmarks_mm)
         crop = sample(example.image[None, None], example.pixel_mm, frame.to_source(CROP.points[None]))[0][0, 0].numpy()
         tile = Image.fromarray((255 * np.clip(crop.T / np.percentile(crop, 99), 0, 1)).astype(np.uint8)).convert("RGB")
-        points = (frame.from_source(landmarks_mm)[0] / CROP.points.max() + 1) * (size - 1) / 2
-        for point, colour in zip(points.tolist(), WALL_COLOURS.values(), strict=True):
+        marks_mm = torch.cat([torch.as_tensor(example.mitral_points_mm), landmarks_mm[0, 1:]])
+        points = (frame.from_source(marks_mm[None])[0] / CROP.points.max() + 1) * (size - 1) / 2
+        for point, colour in zip(points.tolist(), COLOURS, strict=True):
             ImageDraw.Draw(tile).circle(point, 1.5, colour)
         sheet.paste(tile, (number % COLUMNS * size, number // COLUMNS * size))
     sheet.save(arguments.picture)

@@ -62,7 +62,7 @@ def test_a_dicom_case_gets_its_files_and_no_identifiers(clean_folder, tmp_path, 
     mask, image = (nib.load(case / f"{name}.nii.gz") for name in ("segmentation", "image"))
     assert mask.shape == image.shape == (112, 96, 14, 10)
     np.testing.assert_array_equal(mask.affine, image.affine)
-    assert np.unique(mask.dataobj).tolist() == [0, 1, 2]
+    assert np.unique(mask.dataobj).tolist() == [0, 1, 2, 3]
     assert Image.open(case / "overview.png").width >= 1000
     assert np.shape(results(case)["landmarks"]["apex_mm"]) == (10, 3)
     assert f"{results(case)['left_ventricle']['ef_percent']:.1f}" in capsys.readouterr().out
@@ -115,7 +115,7 @@ def test_a_wrong_option_gets_one_line(arguments, message, tmp_path, capsys):
     ("arguments", "message"),
     [
         (["--dataset_dri", "x"], "did you mean --dataset_dir?"),
-        (["--method", "magic"], "choose regression"),
+        (["--method", "magic"], "choose combined, regression or unet"),
         (["--dataset_dir", "absent"], "does not exist"),
     ],
 )

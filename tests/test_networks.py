@@ -4,7 +4,7 @@ from monai.bundle import ConfigWorkflow
 from torch.nn.functional import conv2d, elu
 
 from lvbundle import InputError
-from lvbundle.networks import RegressionNet, load_networks
+from lvbundle.networks import DilatedUNet, RegressionNet, load_networks
 from lvbundle.networks.weights import read_weights, store_network
 from lvbundle.options import BUNDLE_ROOT, SHIPPED_WEIGHTS
 
@@ -59,6 +59,13 @@ def test_weights_of_any_width_load(tmp_path):
     torch.testing.assert_close(load_networks(tmp_path / "model.pt").ctr(crop), network(crop))
 
 
+def test_a_unet_of_any_width_loads_and_predicts_the_same_once_folded(tmp_path):
+    network, image = DilatedUNet(2, 5, widths=(8, 12, 16), bottom_blocks=2), torch.randn(2, 2, 48, 48)
+    network(3 * image + 1)  # Moves the batch norms off their start.
+    store_network("sa", network.half().float().eval(), tmp_path / "model.pt", read_weights(SHIPPED_WEIGHTS))
+    torch.testing.assert_close(load_networks(tmp_path / "model.pt").sa.folded()(image), network(image))
+
+
 @pytest.mark.parametrize(
     "spoil",
     [
@@ -68,9 +75,10 @@ def test_weights_of_any_width_load(tmp_path):
             key.replace("lm.", "x.").replace("ctr.", "lm.").replace("x.", "ctr."): state[key] for key in state
         },
         lambda state: {**state, "mb.output.bias": state["mb.output.bias"] * torch.nan},
+        lambda state: {key: value for key, value in state.items() if not key.startswith("la.decode.0")},
         lambda state: torch.nn.Linear(1, 1),
     ],
-    ids=["nested", "incomplete", "swapped", "diverged", "pickled code"],
+    ids=["nested", "incomplete", "swapped", "diverged", "incomplete U-Net", "pickled code"],
 )
 def test_weights_that_do_not_fit_are_an_error(spoil, tmp_path):
     torch.save(spoil(read_weights(SHIPPED_WEIGHTS)), tmp_path / "model.pt")

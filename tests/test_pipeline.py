@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import accuracy
 import nibabel as nib
 import numpy as np
 import pytest
@@ -9,9 +10,11 @@ import torch
 from exports import as_nifti, move, read, save, stack, transpose, without
 
 from lvbundle import InputError, Pipeline
-from lvbundle.options import METHODS
+from lvbundle.networks.weights import REGRESSION_NETS, read_weights
+from lvbundle.options import METHODS, SHIPPED_WEIGHTS
 from lvbundle.phantom import datasets
 from lvbundle.raster import label_map
+from lvbundle.regression import RegressionSettings
 
 
 def with_frames(study, change):
@@ -23,25 +26,67 @@ def codes(result):
     return {flag.code for flag in result.quality.flags}
 
 
-def test_the_phantom_is_measured_roughly_right(result, phantom):
-    curve = phantom.volume_curve_ml
-    assert result.left_ventricle.edv_ml == pytest.approx(max(curve), rel=0.12)
+@pytest.fixture(scope="module", params=METHODS)
+def any_result(request, clean):
+    return Pipeline(method=request.param, device="cpu")(clean)
+
+
+def test_the_phantom_is_measured_roughly_right(any_result, phantom):
+    result, curve = any_result, phantom.volume_curve_ml
+    # The networks leave room for trabeculae, which the phantom lacks.
+    assert result.left_ventricle.edv_ml == pytest.approx(max(curve), rel=0.15)
     assert result.left_ventricle.ef_percent == pytest.approx(100 * (1 - min(curve) / max(curve)), abs=6)
     assert (result.phases.ed, result.phases.es, result.quality.status) == (0, 4, "ok")
 
 
-def test_the_landmarks_are_near_the_phantoms(result, phantom):
+def test_the_landmarks_are_near_the_phantoms(any_result, phantom):
     for name in ("mitral_centre_mm", "apex_mm"):
-        errors = np.linalg.norm(getattr(result.landmarks, name) - getattr(phantom.landmarks, name), axis=1)
+        errors = np.linalg.norm(getattr(any_result.landmarks, name) - getattr(phantom.landmarks, name), axis=1)
         assert errors.mean() < 8
 
 
-def test_mask_curve_and_numbers_agree(result):
-    measures, mask = result.left_ventricle, label_map(result.study, result.contours)
-    voxel_ml = abs(np.linalg.det(result.study.grid.affine)) / 1000
-    for phase, volume_ml in ((result.phases.ed, measures.edv_ml), (result.phases.es, measures.esv_ml)):
-        assert measures.volume_curve_ml[phase] == volume_ml
-        assert (mask[..., phase] == 1).sum() * voxel_ml == pytest.approx(volume_ml, rel=0.02)
+def test_mask_curve_and_numbers_agree_and_no_shape_is_impossible(any_result):
+    measures, phases, faults = any_result.left_ventricle, any_result.phases, accuracy.shape_faults(any_result)
+    assert [measures.volume_curve_ml[phase] for phase in (phases.ed, phases.es)] == [measures.edv_ml, measures.esv_ml]
+    assert faults == {"islands": 0, "flickering slices": 0, "mask against curve, %": pytest.approx(0, abs=1.5)}
+
+
+def test_the_right_ventricle_lies_beside_the_septum_in_every_phase(result, phantom):
+    mask = label_map(result.study, result.contours)
+    for phase in range(phantom.phases):
+        right_lps = nib.affines.apply_affine(result.study.grid.affine, np.argwhere(mask[..., phase] == 3)) * (-1, -1, 1)
+        assert -55 < phantom.to_heart(right_lps)[:, 0].mean() < -30
+
+
+def test_every_view_gets_mitral_points_and_the_plane_is_reported_both_ways(result, phantom):
+    assert set(result.mitral_points_mm) == {"two_chamber", "three_chamber", "four_chamber"}
+    for points_mm in result.mitral_points_mm.values():
+        assert np.abs((points_mm - phantom.landmarks.mitral_centre_mm[:, None]) @ phantom.axes[2]).mean() < 3
+    plane = result.mitral_plane
+    assert (plane.applied, plane.with_plane) == (True, result.left_ventricle)
+    assert plane.without_plane != plane.with_plane
+
+
+def test_weights_without_the_unets_still_give_the_regression_result(clean, tmp_path):
+    state = {key: value for key, value in read_weights(SHIPPED_WEIGHTS).items() if key.split(".")[0] in REGRESSION_NETS}
+    torch.save(state, tmp_path / "model.pt")
+    result = Pipeline(tmp_path / "model.pt")(clean)
+    assert result.provenance.method == "regression"
+    assert result.left_ventricle == Pipeline(method="regression")(clean).left_ventricle
+    with pytest.raises(InputError, match="lack the networks sa, sa_fine, la"):
+        Pipeline(tmp_path / "model.pt", method="unet")
+
+
+def test_regression_settings_are_never_ignored():
+    settings = RegressionSettings(time_harmonics=7)
+    assert Pipeline(settings=settings).provenance.method == "regression"
+    with pytest.raises(InputError, match="settings"):
+        Pipeline(settings=settings, method="combined")
+
+
+def test_a_ventricle_cut_by_the_images_edge_is_flagged(pipeline, clean, tmp_path):
+    nib.save(as_nifti(clean).slicer[:74], tmp_path / "cut.nii")
+    assert "cut_by_edge" in codes(pipeline(read(tmp_path / "cut.nii")))
 
 
 def test_transposed_images_give_the_same_volumes(pipeline, result, images, tmp_path):

@@ -43,7 +43,7 @@ def cut_at_mitral_plane(
 
     annulus_mm = np.mean([np.linalg.norm(np.diff(view.mitral_points_mm, axis=1)[:, 0], axis=1) for view in moved], 0)
     tapered = _tapered(study, contours, centres_mm @ to_base, annulus_mm / 2, to_base)
-    cut = cut_contours(study, tapered, centres_mm, normals, to_base)
+    cut = cut_contours(study, tapered, centres_mm, normals, to_base).rounded()
     with_plane, without_plane = (measure(study, each)[0] for each in (cut, contours))
     if np.degrees(np.arccos((normals @ to_base).min().clip(max=1))) > MOST_TILT_DEGREES:
         problems.append(f"it is tilted by over {MOST_TILT_DEGREES:.0f}° against the slices")
@@ -115,7 +115,10 @@ def cut_contours(
 
 def _alignment_problems(alignments: Mapping[Role, Alignment], zoom: float) -> Iterator[str]:
     for role, each in alignments.items():
-        view, shift_mm = f"the {role.replace('_', '-')} view", max(np.linalg.norm(each.shift_mm), each.unproven_mm)
+        view, shift_mm = (
+            f"the {role.replace('_', '-')} view",
+            max(float(np.linalg.norm(each.shift_mm)), each.unproven_mm),
+        )
         if each.misfit_mm * zoom > MOST_MISFIT_MM:
             yield f"the cavity in {view} does not match that in the slices"
         elif shift_mm * zoom > MOST_SHIFT_MM or each.unproven_mm * zoom > MOST_UNPROVEN_MM:

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+LEAST_SHARE_OF_ENDS = 0.5
+"""Between ED and ES, no length falls below this share of what they imply."""
+
 
 @dataclass(frozen=True, eq=False)
 class Outlines:
@@ -30,3 +33,32 @@ class Outlines:
     def right_areas_mm2(self) -> np.ndarray:
         """[slice, phase]"""
         return 2 * np.pi * (self.right_middles_mm * self.right_widths_mm).mean(axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Cycle:
+    """Spreads over the heartbeat what a close look at ED and ES adds to a quick look at every phase."""
+
+    filling: np.ndarray
+    """[phase], from 0 at ES to 1 at ED."""
+
+    @property
+    def ends(self) -> list[int]:
+        """ED and ES."""
+        return [int(self.filling.argmax()), int(self.filling.argmin())]
+
+    @property
+    def weights(self) -> np.ndarray:
+        """[phase, ED or ES]"""
+        return np.stack([self.filling, 1 - self.filling], axis=1)
+
+    def between(self, at_ends: np.ndarray) -> np.ndarray:
+        """From [slice, ED or ES, ...] to [slice, phase, ...]."""
+        return np.einsum("pe,se...->sp...", self.weights, at_ends)
+
+    def moved(self, quick: np.ndarray, close: np.ndarray) -> np.ndarray:
+        return quick + self.between(close - quick[:, self.ends])
+
+    def corrected(self, quick_mm: np.ndarray, close_mm: np.ndarray) -> np.ndarray:
+        """As `moved`, for lengths."""
+        return np.maximum(self.moved(quick_mm, close_mm), LEAST_SHARE_OF_ENDS * self.between(close_mm))

@@ -163,6 +163,5 @@ def _survey(models: Sequence[SliceModel], anchor: int, centre_mm: np.ndarray, zo
         found, radii[index], logits[index] = _look(model, np.tile(start, (len(model), 1)), zoom)
         present = logits[index] > 0
         centres[index] = np.median(found[present], axis=0) if present.any() else start
-    return Survey(
-        zoom, anchor, *(np.array([part[index] for index in sorted(part)]) for part in (centres, radii, logits))
-    )
+    centres_mm, radii_mm, evidence = (np.array([part[i] for i in sorted(part)]) for part in (centres, radii, logits))
+    return Survey(zoom, anchor, centres_mm, radii_mm, evidence)

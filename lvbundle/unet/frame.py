@@ -29,7 +29,9 @@ class HeartFrame:
         return Frame(*(torch.tensor(values[None], dtype=torch.float32, device=device) for values in (centre, basis)))
 
 
-def normalised_frame(study: Study, found: Outlines, run: range, two_chamber: Plane | None) -> HeartFrame:
+def normalised_frame(
+    study: Study, found: Outlines, run: range, to_apex: np.ndarray, two_chamber: Plane | None
+) -> HeartFrame:
     """From a first look. The two-chamber view, if there is one, cuts the frame along y; else the septum does."""
     planes = [study.short_axis[index].plane for index in run]
     outlined = np.where(found.right_widths_mm > 1, found.right_radii_mm[:, :, 1], found.radii_mm[:, :, EPI])[run]
@@ -41,8 +43,8 @@ def normalised_frame(study: Study, found: Outlines, run: range, two_chamber: Pla
     x = -sum(pull @ plane.axes for pull, plane in zip(pulls, planes, strict=True)) + 1e-6 * planes[0].axes[0]
     if two_chamber is not None:
         x = two_chamber.normal * np.copysign(1, two_chamber.normal @ x)
-    y = np.cross(study.normal, x)
-    axes = np.array([np.cross(y, study.normal), y]) / np.linalg.norm(y)
+    y = np.cross(to_apex, x)
+    axes = np.array([np.cross(y, to_apex), y]) / np.linalg.norm(y)
 
     low, high = np.percentile(heart_mm.reshape(-1, 3) @ axes.T, (0.5, 99.5), axis=0)
     radius_mm = heart_radius_mm(equivalent_radius_mm(found.radii_mm[run, :, EPI]).max(axis=1))

@@ -8,13 +8,14 @@ from scipy.special import expit
 from lvbundle.networks import Networks
 from lvbundle.refine.cycle_fit import carry_to_base, fit_cycle, steadied
 from lvbundle.refine.extent import Extent, closed_apex, doubts, filling_of, nested, ventricle_run
-from lvbundle.refine.outlines import Outlines
+from lvbundle.refine.outlines import Cycle, Outlines
+from lvbundle.refine.right_ventricle import above_right_ventricle
 from lvbundle.regression.locate import Survey, locate
 from lvbundle.regression.long_axis import find_views
 from lvbundle.regression.presence import BASAL_SIDE
 from lvbundle.regression.slice_model import SliceModel
 from lvbundle.result import Segmentation
-from lvbundle.study import Plane, Study
+from lvbundle.study import Flag, Plane, Study
 from lvbundle.unet.frame import HeartFrame, normalised_frame
 from lvbundle.unet.long_axis import with_long_axes
 from lvbundle.unet.stack_model import StackModel
@@ -47,31 +48,34 @@ class UNetMethod:
             np.array([quick.logits.max(axis=1), quick.logits.min(axis=1)]), survey.middle, survey.base_first
         )
         quick = steadied(carry_to_base(study, quick, extent, expit(quick.logits)), study.periodic)
-        filling = filling_of(quick.radii_mm, extent.runs[1])
-        ends = [int(filling.argmax()), int(filling.argmin())]
+        cycle = Cycle(filling_of(quick.radii_mm, extent.runs[1]))
+        ends = cycle.ends
 
-        close = self._close_look(study, stack, frame, ends, survey)
+        close, objections = self._close_look(study, stack, frame, ends, survey)
         extent = replace(
             extent, logits=np.array(nested(*closed_apex(close.logits, close.radii_mm, survey.base_first).T))
         )
         close = carry_to_base(study, close, extent, extent.shares(np.array([1, 0])) > 0)
-        contours = fit_cycle(study, quick, close, ends, filling, extent, frame.zoom)
+        contours = fit_cycle(study, quick, close, cycle, extent, frame.zoom).rounded()
 
         found = Segmentation(contours, None, series, flags)
         if views:
             found = with_long_axes(study, found, views, self.la, ends, extent, survey)
         by_plane = found.mitral_plane is not None and found.mitral_plane.applied
         unsure = doubts(study, extent, ends, contours.shares, judge_base=not by_plane)
-        return replace(found, contours=found.contours.rounded(), flags=(*found.flags, *unsure))
+        return replace(found, flags=(*found.flags, *unsure, *objections))
 
     def _frame(self, study: Study, stack: StackModel, survey: Survey, two_chamber: Plane | None) -> HeartFrame:
         plane = study.short_axis[survey.middle].plane
         first = HeartFrame(plane.to_patient(survey.centres_mm[survey.middle]), plane.axes, FIRST_ZOOM * survey.zoom)
         found = stack.outlines(self.sa, QUICK_PIXEL_MM, first, [survey.fullest_phase])
-        return normalised_frame(study, found, ventricle_run(found.logits[:, 0], survey.middle), two_chamber)
+        run = ventricle_run(found.logits[:, 0], survey.middle)
+        return normalised_frame(study, found, run, study.normal * (1 if survey.base_first else -1), two_chamber)
 
     def _close_look(
         self, study: Study, stack: StackModel, frame: HeartFrame, ends: list[int], survey: Survey
-    ) -> Outlines:
+    ) -> tuple[Outlines, tuple[Flag, ...]]:
         found = stack.outlines(self.sa_fine, CLOSE_PIXEL_MM, frame, ends, CLOSE_POSES)
-        return replace(found, logits=found.logits - BASAL_CAUTION * (survey.fractions(study) > BASAL_SIDE)[:, None])
+        caution = BASAL_CAUTION * (survey.fractions(study) > BASAL_SIDE)[:, None]
+        caution = caution + above_right_ventricle(found, stack.depths_mm, frame.zoom, both_phases=ends[0] != ends[1])
+        return replace(found, logits=found.logits - caution), ()

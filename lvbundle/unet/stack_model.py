@@ -20,7 +20,7 @@ from lvbundle.unet.tracing import WALL_WEIGHT, along_rays, centroids, connected,
 
 BATCH_PIXELS = 8 * 192**2
 MIRRORS = ((), (3,), (2,), (2, 3))
-"""The frame leaves y's sign open, so from two poses on the result does not depend on how the images were stored."""
+"""The axes to flip in each pose. A mean over all four is the same for a mirrored image."""
 FAINTEST = 0.6
 """The lowest peak probability of the left ventricle that is scaled up to one."""
 LEAST_AREA_MM2 = 30.0
