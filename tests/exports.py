@@ -1,11 +1,15 @@
 """Writing the phantom in the forms that scanners and converters give it, and reading it back."""
 
 import copy
+import tempfile
+from pathlib import Path
 
+import gdcm
 import nibabel as nib
 import numpy as np
+from pydicom import dcmread
 from pydicom.dataset import Dataset
-from pydicom.uid import EnhancedMRImageStorage, generate_uid
+from pydicom.uid import EnhancedMRImageStorage, JPEGLSTransferSyntaxes, JPEGTransferSyntaxes, generate_uid
 
 from lvbundle import Cases
 from lvbundle.raster import image_stack
@@ -98,3 +102,25 @@ def as_nifti(study):
 def assert_same_stack(study, clean):
     np.testing.assert_allclose(study.grid.affine, clean.grid.affine, atol=1e-3)
     np.testing.assert_allclose(image_stack(study), image_stack(clean), atol=0.5)
+
+
+def compress(image, syntax):
+    """pydicom cannot write JPEG or JPEG-LS here, so GDCM encodes those frames."""
+    if syntax not in JPEGTransferSyntaxes + JPEGLSTransferSyntaxes:
+        image.compress(syntax, generate_instance_uid=False)
+        return image
+    with tempfile.TemporaryDirectory() as folder:
+        path = str(save([image], Path(folder)) / "IM0")
+        reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
+        reader.SetFileName(path)
+        assert reader.Read()
+        change.SetTransferSyntax(gdcm.TransferSyntax(gdcm.TransferSyntax.GetTSType(str(syntax))))
+        change.SetInput(reader.GetImage())
+        assert change.Change()
+        writer.SetFileName(path)
+        writer.SetFile(reader.GetFile())
+        writer.SetImage(change.GetOutput())
+        assert writer.Write()
+        image["PixelData"] = dcmread(path)["PixelData"]
+    image.file_meta.TransferSyntaxUID = syntax
+    return image

@@ -16,7 +16,7 @@ from exports import (
     transpose,
     without,
 )
-from pydicom.uid import ImplicitVRLittleEndian, RLELossless, generate_uid
+from pydicom.uid import ImplicitVRLittleEndian, generate_uid
 
 from lvbundle import Cases, InputError
 from lvbundle.io import limits
@@ -110,12 +110,6 @@ def signed_and_rescaled(images):
     return images
 
 
-def run_length_encoded(images):
-    for image in images:
-        image.compress(RLELossless)
-    return images
-
-
 def enhanced_stack(images):
     return [enhanced(stack(images))]
 
@@ -147,7 +141,6 @@ def one_slice_transposed(images):
         slice_acquired_again,
         beside_other_sequences,
         signed_and_rescaled,
-        run_length_encoded,
         enhanced_stack,
         enhanced_slices,
         one_slice_transposed,

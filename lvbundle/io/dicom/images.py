@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 import pydicom
+from pydicom import uid
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
-from pydicom.pixels import get_decoder, pixel_array
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom.pixels import pixel_array
 
 from lvbundle.errors import InputError
 from lvbundle.io.files import Opener
@@ -34,6 +34,11 @@ _FUNCTIONAL_GROUPS = [
     *("CardiacSynchronizationSequence", "PixelValueTransformationSequence", "MRImageFrameTypeSequence"),
     *("MRTimingAndRelatedParametersSequence", "MRModifierSequence"),
 ]
+_READABLE_SYNTAXES = {
+    *(*uid.UncompressedTransferSyntaxes, *uid.RLETransferSyntaxes, *uid.JPEGTransferSyntaxes),
+    *(*uid.JPEGLSTransferSyntaxes, uid.JPEG2000Lossless, uid.JPEG2000),
+    *(uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K),
+}
 _NOT_MAGNITUDE = {"P", "PHASE", "PHASE MAP", "VELOCITY", "VELOCITY MAP", "FLOW_ENCODED", "REAL", "IMAGINARY"}
 SPOILED_BELOW_DEGREES = 25
 """Flow and tagging use small flip angles, and bSSFP cines large ones."""
@@ -104,8 +109,8 @@ def read_pixels(images: Sequence[Image], open_file: Opener) -> dict[Image, np.nd
                 with open_file(name) as file:
                     dataset = pydicom.dcmread(file, force=True)
                 if "TransferSyntaxUID" not in dataset.file_meta:
-                    implicit = dataset.original_encoding[0]
-                    dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
+                    syntax = uid.ImplicitVRLittleEndian if dataset.original_encoding[0] else uid.ExplicitVRLittleEndian
+                    dataset.file_meta.TransferSyntaxUID = syntax
                 _require_codec(dataset)
                 for image in frames:
                     values = pixel_array(dataset, index=image.frame).T.astype(np.float32, order="C")
@@ -120,7 +125,8 @@ def read_pixels(images: Sequence[Image], open_file: Opener) -> dict[Image, np.nd
 
 def _require_codec(dataset: Dataset) -> None:
     syntax = dataset.file_meta.TransferSyntaxUID
-    if not get_decoder(syntax).is_available:
+    lossy_12_bit = syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8  # Its only decoder is under the GPL.
+    if lossy_12_bit or syntax not in _READABLE_SYNTAXES:
         raise InputError(f"The images are compressed as {syntax.name}, which cannot be read; export them uncompressed.")
 
 
