@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from lvbundle.cycle import images_close_the_cycle
 from lvbundle.errors import InputError
-from lvbundle.io import nifti
+from lvbundle.io import itk, nifti
 from lvbundle.io.dicom import reader
 from lvbundle.io.dicom.grouping import split_studies
 from lvbundle.io.dicom.images import read_images
@@ -21,9 +21,8 @@ from lvbundle.io.limits import MAX_FILES, check_geometry
 from lvbundle.io.output_folder import MANIFEST, SUMMARY
 from lvbundle.study import Study
 
-IMAGE_SUFFIXES = (".nii.gz", ".nii")
-OWN_CASE_SUFFIXES = (*IMAGE_SUFFIXES, ".zip", ".nrrd", ".nhdr", ".mha", ".mhd")
-"""The last four cannot be read, but a cohort must not lose them in silence."""
+IMAGE_SUFFIXES = (".nii.gz", ".nii", *itk.READERS)
+OWN_CASE_SUFFIXES = (*IMAGE_SUFFIXES, ".zip")
 
 logger = logging.getLogger(__name__)
 
@@ -98,10 +97,10 @@ def _find(path: Path) -> list[Case]:
         if path.name.lower().endswith(IMAGE_SUFFIXES):
             return [_case(path, partial(nifti.read_study, path))]
         if path.suffix.lower() == ".zip":
-            cases, remedy = (_in_dicom(Archive(path), alone=True), "unpack it if it holds NIfTI files or other zips")
+            cases, remedy = (_in_dicom(Archive(path), alone=True), "unpack it if it holds image files or other zips")
         else:
             cases = _in_dicom(Folder(path.parent, (path.name,)), alone=True, named=path)
-            remedy = "give a DICOM folder or zip, or a .nii or .nii.gz file"
+            remedy = "give a DICOM folder or zip, or a NIfTI, NRRD or MetaImage file"
         if not cases:
             raise InputError(f"{path.name} holds no DICOM images; {remedy}.")
         return cases
@@ -134,7 +133,7 @@ def _in_folder(folder: Path) -> list[Case]:
     for error in unreadable:
         cases.append(_case(Path(error.filename), partial(_fail, f"The folder cannot be read ({error.strerror}).")))
     if not cases:
-        raise InputError(f"{folder.name} holds no DICOM images, zips or NIfTI files; check the path.")
+        raise InputError(f"{folder.name} holds no DICOM images, zips or image files; check the path.")
     return cases
 
 

@@ -1,4 +1,4 @@
-"""NIfTI files as arrays in true geometry."""
+"""Image files as arrays in true geometry, by way of NIfTI."""
 
 import zlib
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import nibabel as nib
 import numpy as np
 
 from lvbundle.errors import InputError
+from lvbundle.io import itk
 from lvbundle.io.limits import check_pixel_count
 from lvbundle.study import RAS_TO_LPS, Cine, Grid, Plane, Series, Study
 
@@ -50,9 +51,9 @@ class Volume:
 
 
 def read_volume(path: Path) -> Volume:
-    """Read a 3D or 4D NIfTI file. Slices lie along the coarsest spatial axis, phases along the fourth."""
+    """Read a 3D or 4D image file. Slices lie along the coarsest spatial axis, phases along the fourth."""
     try:
-        image = nib.load(path)
+        image = itk.load(path) if path.suffix.lower() in itk.READERS else nib.load(path)
         if not isinstance(image, nib.Nifti1Image):
             raise ValueError("it is not a NIfTI image")
         shape = image.shape
