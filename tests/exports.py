@@ -52,6 +52,21 @@ def as_series(images, number, **tags):
     return copies
 
 
+def a_uid_per_file(images):
+    for image in images:
+        image.StudyInstanceUID, image.SeriesInstanceUID, image.FrameOfReferenceUID = (generate_uid() for _ in "123")
+        image.SeriesNumber, image.InstanceNumber, image.SeriesDescription, image.PatientID = (None, None, "", "")
+    return images
+
+
+def mirror(image):
+    """The same anatomy, stored with its columns reversed."""
+    along_row = np.array(image.ImageOrientationPatient[:3], float)
+    move(image, along_row * image.PixelSpacing[1] * (image.Columns - 1))
+    image.ImageOrientationPatient = [*(-along_row).tolist(), *image.ImageOrientationPatient[3:]]
+    set_pixels(image, image.pixel_array[:, ::-1])
+
+
 def transpose(image):
     set_pixels(image, image.pixel_array.T)
     image.ImageOrientationPatient = [*image.ImageOrientationPatient[3:], *image.ImageOrientationPatient[:3]]
@@ -97,6 +112,10 @@ def enhanced(images):
 
 def as_nifti(study):
     return nib.Nifti1Image(image_stack(study), study.grid.affine)
+
+
+def codes(study):
+    return [flag.code for flag in study.flags]
 
 
 def assert_same_stack(study, clean):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from exports import assert_same_stack, compress, enhanced, in_slice, read, save, set_pixels, stack
+from exports import assert_same_stack, codes, compress, enhanced, in_slice, read, save, set_pixels, stack
 from pydicom import dcmread, uid
 from pydicom.encaps import encapsulate
 
@@ -36,7 +36,7 @@ def test_a_truncated_compressed_file_is_flagged(syntax, images, tmp_path):
     compress(images[33], syntax)
     file = save(images, tmp_path) / "IM33"
     file.write_bytes(file.read_bytes()[:-3000])
-    assert [flag.code for flag in read(tmp_path).flags] == ["missing_frame"]
+    assert codes(read(tmp_path)) == ["missing_frame"]
 
 
 @pytest.mark.parametrize("syntax", [uid.DeflatedExplicitVRLittleEndian, uid.ExplicitVRBigEndian])

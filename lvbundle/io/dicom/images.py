@@ -20,7 +20,9 @@ from lvbundle.errors import InputError
 from lvbundle.io.files import Opener
 from lvbundle.study import Plane
 
+_VISIT_TAGS = ("StudyDate", "StudyTime", "PatientBirthDate", "PatientSex")
 _TAGS = [
+    *_VISIT_TAGS,
     *("PatientID", "PatientName", "StudyInstanceUID", "SeriesInstanceUID", "SeriesNumber"),
     *("SeriesDescription", "SOPClassUID", "SOPInstanceUID", "InstanceNumber", "AcquisitionTime", "Modality"),
     *("ImageType", "ScanningSequence", "SequenceName", "FlipAngle", "Rows", "Columns", "SamplesPerPixel"),
@@ -52,6 +54,8 @@ class Image:
     frame: int
     subject: tuple[str, ...]
     """Keeps patients apart. It is never written."""
+    visit: tuple[str, ...]
+    """Keeps studies apart where their UIDs cannot. It is never written."""
     study_uid: str
     series_uid: str
     series_number: int | None
@@ -186,6 +190,7 @@ def _image(tags: _Tags, name: str, frame: int, enhanced: bool) -> Image:
         file=name,
         frame=frame,
         subject=(tags.text("PatientID"), tags.text("PatientName")),
+        visit=tuple(map(tags.text, _VISIT_TAGS)),
         study_uid=tags.text("StudyInstanceUID"),
         series_uid=tags.text("SeriesInstanceUID"),
         series_number=None if series_number is None else int(series_number),
