@@ -15,6 +15,8 @@ SAME_POSITION_MM = 0.25
 SAME_DIRECTION = 0.005
 LEAST_CINE_FRAMES = 5
 """Fewer images of one plane are repeats or echoes, not a heartbeat."""
+SAME_START = 0.25
+"""Of a frame's duration. Interleaved phases of one heartbeat start farther apart."""
 CLOSED_CYCLE = 0.9
 """A cine that covers less of the RR interval than this was gated prospectively."""
 
@@ -97,14 +99,28 @@ def _last_heartbeat(images: list[Image]) -> list[Image]:
     declared = int(images[-1].declared_phases or 0)
     if declared >= LEAST_CINE_FRAMES and len(images) % declared == 0:
         images = images[-declared:]
+    images = _after_last_restart(images)
     for times in ([image.time_ms for image in images], [image.temporal_index for image in images]):
         known = [time for time in times if time is not None]
         if len(known) == len(images) and len(set(known)) > 1:
             return [image for _, image in sorted(dict(zip(known, images, strict=True)).items())]
     if images[0].time_ms and len(images) != declared:
         return []  # All at one moment of the heartbeat, as in mapping and perfusion.
-    numbered = sorted(images, key=lambda image: image.acquired[2:])
-    return numbered if len({image.acquired[2:] for image in images}) == len(images) else []
+    for clock in (slice(1, 2), slice(2, None)):  # The time of acquisition, then the instance and frame number.
+        moments = {image.acquired[clock]: image for image in images}
+        if len(moments) == len(images):
+            return [moments[moment] for moment in sorted(moments)]
+    return []
+
+
+def _after_last_restart(images: list[Image]) -> list[Image]:
+    """Of images in order of acquisition. A repeat's trigger times start afresh, but may follow another heart rate."""
+    times = np.array([image.time_ms or 0.0 for image in images])
+    runs = np.split(times, np.flatnonzero(np.diff(times) < 0) + 1)
+    if min(map(len, runs)) < LEAST_CINE_FRAMES:
+        return images
+    same_start = np.ptp([run[0] for run in runs]) < SAME_START * np.median(np.diff(runs[-1]))
+    return images[-len(runs[-1]) :] if same_start else images
 
 
 def _timed(images: list[Image], plane: Plane) -> CineImages:
