@@ -53,6 +53,12 @@ def frame_flags(stack: Stack, grid: Grid, readable: Container[Image]) -> Iterato
             )
 
 
+def damage_flag(lost: Sequence[CineImages]) -> Flag:
+    return Flag(
+        "damaged_slice", f"A slice of series {_series(lost)} was left out: most of its images are damaged or missing."
+    )
+
+
 def _interleaves_two(stack: Stack) -> bool:
     """The slices overlap, and their order of acquisition zigzags between two sweeps."""
     order = sorted(range(len(stack.cines)), key=lambda index: stack.cines[index].acquired)

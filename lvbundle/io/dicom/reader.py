@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import mode
 
 import numpy as np
 
 from lvbundle.errors import InputError
 from lvbundle.io.dicom.cines import LEAST_CINE_FRAMES, CineImages, find_cines, group_by
-from lvbundle.io.dicom.flags import choice_flags, frame_flags, spacing_flags
+from lvbundle.io.dicom.flags import choice_flags, damage_flag, frame_flags, spacing_flags
 from lvbundle.io.dicom.images import Image, read_pixels
 from lvbundle.io.dicom.stack import Stack, find_stacks
 from lvbundle.io.files import Container
@@ -17,6 +18,8 @@ from lvbundle.study import Cine, Series, Study
 
 LONG_AXIS_COSINE = np.cos(np.radians(60))
 """Between the normals. A plane more nearly parallel to the stack is no long axis."""
+MOST_LOST_SHARE = 0.2
+"""Of the stack's slices. With more of them damaged, no result is worth reviewing."""
 
 
 def read_study(images: Sequence[Image], container: Container, name: str) -> Study:
@@ -41,9 +44,14 @@ def read_study(images: Sequence[Image], container: Container, name: str) -> Stud
     def readable(cine: CineImages) -> int:
         return sum(image in pixels for image in cine.images)
 
-    for number, cine in zip(grid.slice_indices, stack.cines, strict=True):
-        if readable(cine) < cine.phases / 2:
-            raise InputError(f"{name}: most images of slice {number} are damaged or missing; export the study again.")
+    if lost := [cine for cine in stack.cines if readable(cine) < cine.phases / 2]:
+        if len(lost) > MOST_LOST_SHARE * len(stack.cines):
+            raise InputError(
+                f"{name}: most images of {len(lost)} of its {len(stack.cines)} slices are damaged or missing; "
+                "export the study again."
+            )
+        pixels.clear()
+        return _without(lost, images, container, name)
     crossing = [cine for cine in crossing if readable(cine) >= cine.phases / 2]
     flags = (*spacing_flags(stack, grid), *choice_flags(stack, stacks[1:], cines), *frame_flags(stack, grid, pixels))
 
@@ -70,6 +78,15 @@ def read_study(images: Sequence[Image], container: Container, name: str) -> Stud
         periodic=all(cine.closed for cine in stack.cines),
         flags=flags,
     )
+
+
+def _without(lost: list[CineImages], images: Sequence[Image], container: Container, name: str) -> Study:
+    gone = {image for cine in lost for image in cine.images}
+    reason = "Most images of its slice are damaged or missing."
+    study = read_study(
+        [replace(image, unusable=reason) if image in gone else image for image in images], container, name
+    )
+    return replace(study, flags=(*study.flags, damage_flag(lost)))
 
 
 def _frames(cine: CineImages, pixels: dict[Image, np.ndarray], phases: int) -> np.ndarray:
