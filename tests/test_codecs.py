@@ -1,8 +1,11 @@
 """Every transfer syntax gives the study of the uncompressed files."""
 
+import io
+
 import numpy as np
 import pytest
 from exports import assert_same_stack, codes, compress, enhanced, in_slice, read, save, set_pixels, stack
+from PIL import Image
 from pydicom import dcmread, uid
 from pydicom.encaps import encapsulate
 
@@ -11,6 +14,20 @@ from lvbundle.raster import image_stack
 
 LOSSLESS = [uid.RLELossless, uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEG2000Lossless]
 each_lossless = pytest.mark.parametrize("syntax", LOSSLESS, ids=lambda syntax: syntax.keyword)
+RAMP = np.arange(12 * 16, dtype=np.uint16).reshape(12, 16) * 9
+# No dependency can write these two, so they were encoded once, with imagecodecs.
+RAMP_HIGH_THROUGHPUT = (
+    "ff4fff5100294000000000100000000c0000000000000000000000100000000c000000000000000000010f0101ff50000800020000000aff"
+    "52000c00020001000504044001ff5c00132088909090909090909090909090888888ff64001700014f70656e4a50482056657220302e3236"
+    "2e332eff90000a00000000007b0001ff93c0002603fb0507740000c00012c0001300a201077400a0f903077400c000134000130010f40082"
+    "7400cfe700223400c0001510000558c698a00230027600861a6aa8a1c04201beb600c0002aa0001698000000e780a7a7c277001e3d3c3c3c"
+    "3c3c3cfefa0c607bf63181ecba00ffd9"
+)
+RAMP_NEAR_LOSSLESS = (
+    "ffd8fff7000b10000c001001011100fff8000d01ffff0018004d01220040ffda0008010100020000a07038181c1c0c18306070307060c19d"
+    "4120a1214285045045041142093a842109421084a1084425c45444444444444415d444444444444490ae2492492492485e2492492492485e"
+    "24aaaaaa83b555555545e2aaff60edff7e0edfff60ffd9"
+)
 
 
 @each_lossless
@@ -51,6 +68,28 @@ def test_lossy_jpeg_2000_reads_close_to_the_clean_study(images, clean, tmp_path)
     for image in in_slice(images, 5):
         image.compress(uid.JPEG2000, j2k_cr=[4])
     assert 0 < np.abs(image_stack(read(save(images, tmp_path))) - image_stack(clean))[:, :, 5].mean() < 5
+
+
+@pytest.mark.parametrize(
+    ("syntax", "frame", "error"),
+    [(uid.HTJ2KLossless, RAMP_HIGH_THROUGHPUT, 0), (uid.JPEGLSNearLossless, RAMP_NEAR_LOSSLESS, 2)],
+    ids=["HTJ2K", "JPEG-LS near-lossless"],
+)
+def test_a_frame_from_another_encoder_is_decoded(syntax, frame, error, images, tmp_path):
+    for image in images:
+        set_pixels(image, RAMP)
+        image.PixelData, image.file_meta.TransferSyntaxUID = encapsulate([bytes.fromhex(frame)]), syntax
+    assert np.abs(read(save(images, tmp_path)).short_axis[0].frames - RAMP.T).max() <= error
+
+
+def test_baseline_jpeg_reads_close_to_the_clean_study(images, clean, tmp_path):
+    for image in in_slice(images, 5):
+        pixels, frame = (image.pixel_array / 4).round().astype(np.uint8), io.BytesIO()
+        Image.fromarray(pixels).save(frame, "JPEG", quality=95)
+        image.set_pixel_data(pixels, "MONOCHROME2", 8)
+        image.PixelData, image.file_meta.TransferSyntaxUID = encapsulate([frame.getvalue()]), uid.JPEGBaseline8Bit
+        image.RescaleSlope, image.RescaleIntercept = 4, 0
+    assert 0 < np.abs(image_stack(read(save(images, tmp_path))) - image_stack(clean))[:, :, 5].mean() < 8
 
 
 @pytest.mark.parametrize("syntax", [uid.JPEGExtended12Bit, uid.MPEG2MPML])
