@@ -4,10 +4,13 @@ import shutil
 import numpy as np
 import pytest
 from exports import (
+    a_uid_per_file,
     as_series,
     assert_same_stack,
+    codes,
     enhanced,
     in_slice,
+    mirror,
     move,
     read,
     save,
@@ -16,7 +19,8 @@ from exports import (
     transpose,
     without,
 )
-from pydicom.uid import ImplicitVRLittleEndian, generate_uid
+from pydicom.fileset import FileSet
+from pydicom.uid import EnhancedSRStorage, ImplicitVRLittleEndian, SecondaryCaptureImageStorage
 
 from lvbundle import Cases, InputError
 from lvbundle.io import limits
@@ -56,13 +60,6 @@ def a_heart_rate_per_slice(images):
                 900 + 9 * index,
                 round(image.TriggerTime * (1 + index / 100), 2),
             )
-    return images
-
-
-def a_uid_per_file(images):
-    for image in images:
-        image.StudyInstanceUID, image.SeriesInstanceUID, image.FrameOfReferenceUID = (generate_uid() for _ in "123")
-        image.SeriesNumber, image.InstanceNumber, image.SeriesDescription, image.PatientID = (None, None, "", "")
     return images
 
 
@@ -124,6 +121,80 @@ def one_slice_transposed(images):
     return images
 
 
+def one_slice_mirrored(images):
+    for image in in_slice(images, 4):
+        mirror(image)
+    return images
+
+
+def phase_major(images):
+    for number, image in enumerate(stack(images)):
+        image.InstanceNumber = number % 10 * 14 + number // 10
+    return images
+
+
+def phase_major_without_trigger_times(images):
+    return no_trigger_times(phase_major(images))
+
+
+def order_in_temporal_positions(images):
+    for number, image in enumerate(images):
+        image.TemporalPositionIdentifier = number % 10 + 1
+    return no_trigger_times(scrambled_instance_numbers(images))
+
+
+def order_in_acquisition_times(images):
+    for number, image in enumerate(images):
+        image.AcquisitionTime = f"1200{number * 0.09:06.3f}"
+    return no_trigger_times(scrambled_instance_numbers(images))
+
+
+def no_uids(images):
+    for image in images:
+        del image.StudyInstanceUID, image.SeriesInstanceUID, image.FrameOfReferenceUID
+    return images
+
+
+def descriptions_in_other_scripts(images):
+    for image in images:
+        image.SpecificCharacterSet, image.SeriesDescription = (
+            ("ISO_IR 100", "4CH höher") if image.SeriesNumber == 1 else ("GB18030", "短轴 SAX")
+        )
+    return images
+
+
+def a_scale_per_series(images):
+    for index in range(14):
+        for image in in_slice(images, index):
+            set_pixels(image, image.pixel_array * (index + 1))
+            image.RescaleSlope, image.RescaleIntercept = round(1 / (index + 1), 8), 0
+    return series_per_slice(images)
+
+
+def slice_acquired_again_in_its_series(images):
+    again = as_series(in_slice(images, 5), 1, SeriesInstanceUID=images[0].SeriesInstanceUID)
+    for image in again:
+        image.InstanceNumber += 500
+    for image in in_slice(images, 5):
+        image.TriggerTime = round(image.TriggerTime * 1.04, 2)
+        set_pixels(image, image.pixel_array[::-1])
+    return images + again
+
+
+def slice_acquired_again_without_a_phase_count(images):
+    images = slice_acquired_again_in_its_series(images)
+    for image in images:
+        del image.CardiacNumberOfImages
+    return images
+
+
+def phases_numbered_in_two_passes(images):
+    for number, image in enumerate(images):
+        image.InstanceNumber = number + number % 2 * 500
+        del image.CardiacNumberOfImages
+    return images
+
+
 @pytest.mark.parametrize(
     "export",
     [
@@ -144,6 +215,17 @@ def one_slice_transposed(images):
         enhanced_stack,
         enhanced_slices,
         one_slice_transposed,
+        one_slice_mirrored,
+        phase_major,
+        phase_major_without_trigger_times,
+        order_in_temporal_positions,
+        order_in_acquisition_times,
+        no_uids,
+        descriptions_in_other_scripts,
+        a_scale_per_series,
+        slice_acquired_again_in_its_series,
+        slice_acquired_again_without_a_phase_count,
+        phases_numbered_in_two_passes,
     ],
 )
 def test_an_export_reads_as_the_clean_study(export, images, clean, tmp_path):
@@ -159,6 +241,51 @@ def test_a_zip_with_clutter_reads_as_its_folder(clean_folder, clean, tmp_path):
     shutil.copytree(clean_folder, folder / "__MACOSX")
     (folder / "notes.txt").write_text("DICM")
     assert_same_stack(read(shutil.make_archive(tmp_path / "study", "zip", folder)), clean)
+
+
+def test_reports_screenshots_and_a_dicomdir_are_passed_over(images, clean, tmp_path):
+    screenshot, report = as_series(images[:2], 99, StudyInstanceUID="1.2.3")
+    screenshot.SOPClassUID, report.SOPClassUID, report.Modality = SecondaryCaptureImageStorage, EnhancedSRStorage, "SR"
+    screenshot.set_pixel_data(np.zeros((8, 8, 3), np.uint8), "RGB", 8)
+    del screenshot.ImagePositionPatient, report[0x00200032:]
+    directory = FileSet()
+    directory.write(save([*images, screenshot, report], tmp_path))
+    (tmp_path / ".DS_Store").write_bytes(bytes(200))
+    assert (tmp_path / "DICOMDIR").exists()
+    assert_same_stack(read(tmp_path), clean)
+
+
+def test_malformed_dates_and_uids_are_read_in_silence(images, clean, tmp_path, recwarn, caplog):
+    for image in images:
+        image.StudyDate, image.AcquisitionTime, image.StudyInstanceUID = "19990101", "120000.0", "1.2.3456"
+    for file in save(images, tmp_path).iterdir():
+        content = file.read_bytes().replace(b"19990101", b"1/1/1999").replace(b"120000.0", b"12:00:00")
+        file.write_bytes(content.replace(b"1.2.3456", b"anon.007"))
+    assert_same_stack(read(tmp_path), clean)
+    assert (recwarn.list, caplog.text) == ([], "")
+
+
+@pytest.mark.parametrize("name", ["a study, 2", "cœur é", "20240101"])
+def test_any_folder_name_names_its_case(name, clean_folder, clean, tmp_path):
+    (case,) = Cases(shutil.copytree(clean_folder, tmp_path / name))
+    assert case.name == name
+    assert_same_stack(case.read(), clean)
+
+
+def test_a_slice_with_another_matrix_keeps_its_place(images, clean, tmp_path):
+    for image in in_slice(images, 4):
+        move(image, np.array(image.ImageOrientationPatient[:3], float) * image.PixelSpacing[1] * 8)
+        set_pixels(image, image.pixel_array[:-6, 8:])
+    found = image_stack(read(save(images, tmp_path)))
+    np.testing.assert_allclose(found[8:, :-6], image_stack(clean)[8:, :-6], atol=0.5)
+
+
+def test_a_long_axis_with_fewer_phases_is_resampled_in_time(images, clean, tmp_path):
+    for image in images[140:]:
+        image.CardiacNumberOfImages = 5
+    study = read(save(images[:140] + images[140::2], tmp_path))
+    for found, true in zip(study.long_axis, clean.long_axis, strict=True):
+        np.testing.assert_allclose(found.frames[::2], true.frames[::2], atol=0.01)
 
 
 def test_files_without_a_preamble_are_read(images, clean, tmp_path):
@@ -180,10 +307,6 @@ def test_a_slice_with_fewer_phases_is_resampled_in_time(images, clean, tmp_path)
     study = read(save(without(images, in_slice(images, 5)[1::2]), tmp_path))
     frames = clean.short_axis[5].frames
     np.testing.assert_allclose(study.short_axis[5].frames[[2, 9]], [frames[2], (frames[8] + frames[0]) / 2], atol=0.01)
-
-
-def codes(study):
-    return [flag.code for flag in study.flags]
 
 
 def test_a_missing_slice_is_flagged_and_left_empty(images, tmp_path):
@@ -237,6 +360,28 @@ def test_a_truncated_file_is_flagged(images, tmp_path):
     assert codes(read(tmp_path)) == ["missing_frame"]
 
 
+@pytest.mark.parametrize("kept_bytes", [0, 140, 400, 700, 900])
+def test_a_file_cut_within_its_header_is_flagged(kept_bytes, images, tmp_path):
+    file = save(images, tmp_path) / "IM33"
+    file.write_bytes(file.read_bytes()[:kept_bytes])
+    assert codes(read(tmp_path)) == ["missing_frame"]
+
+
+@pytest.mark.parametrize(("index", "expected"), [(0, ["damaged_slice"]), (6, ["missing_slice", "damaged_slice"])])
+def test_a_truncated_file_that_holds_a_whole_slice_is_flagged(index, expected, images, tmp_path):
+    file = save(enhanced_slices(images), tmp_path) / f"IM{index}"
+    file.write_bytes(file.read_bytes()[:20_000])
+    study = read(tmp_path)
+    assert (codes(study), len(study.short_axis)) == (expected, 13)
+
+
+def test_a_truncated_file_that_holds_the_stack_is_refused(images, tmp_path):
+    file = save(enhanced_stack(images), tmp_path) / "IM0"
+    file.write_bytes(file.read_bytes()[:200_000])
+    with pytest.raises(InputError, match="damaged"):
+        read(tmp_path)
+
+
 def test_prospective_gating_is_not_periodic(images, tmp_path):
     for image in images:
         image.NominalInterval = 1150
@@ -253,19 +398,6 @@ def test_of_two_stacks_the_later_is_used_and_named(images, phantom, clean, tmp_p
     assert "Series 8" in study.flags[0].message
 
 
-@pytest.mark.parametrize("tag", ["PatientID", "StudyInstanceUID"])
-def test_patients_and_visits_in_one_folder_are_separate_cases(tag, images, tmp_path):
-    cases = Cases(save(images + as_series(stack(images)[:80], 1, **{tag: "1.2.3"}), tmp_path))
-    assert sorted(len(case.read().short_axis) for case in cases) == [8, 14]
-    assert len({case.name for case in cases}) == 2
-
-
-def test_anonymous_studies_are_told_apart_by_folder(images, tmp_path):
-    save(a_uid_per_file(images), tmp_path / "one")
-    save(images[:80], tmp_path / "two")
-    assert {case.name: len(case.read().short_axis) for case in Cases(tmp_path)} == {"one": 14, "two": 8}
-
-
 def test_a_still_stack_is_no_cine(images, tmp_path):
     with pytest.raises(InputError, match="no short-axis cine"):
         read(save(images[::10], tmp_path))
@@ -277,6 +409,15 @@ def test_absent_or_absurd_spacing_is_refused(spacing, message, images, tmp_path)
         image.PixelSpacing = spacing
     with pytest.raises(InputError, match=message):
         read(save(images, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("limit", "zipped"), [("cases.MAX_FILES", False), ("files.MAX_FILES", True), ("files.MAX_UNPACKED_BYTES", True)]
+)
+def test_too_many_files_or_bytes_are_refused(limit, zipped, clean_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(f"lvbundle.io.{limit}", 100)
+    with pytest.raises(InputError, match=r"over .* files"):
+        read(shutil.make_archive(tmp_path / "study", "zip", clean_folder) if zipped else clean_folder)
 
 
 def test_too_many_pixels_are_refused(clean_folder, monkeypatch):
