@@ -15,6 +15,8 @@ LEAST_LENGTH = 1.0
 """In cavity diameters. Under 2% of ACDC's training subjects are shorter."""
 UNCOVERED_AXIS = {"base": 0.12, "apex": 0.25}
 """The share of the long axis that may lie beyond the stack. The base has half a slice of leeway in it."""
+BEYOND_PLANE = 0.035
+"""The same for a mitral plane, which has been aligned with the stack; about 3% of EDV is then missing."""
 MOST_AT_EDGE = 0.05
 """The share of the epicardium that may run along the image's edge, or beyond."""
 MYOCARDIAL_RATIO = (0.7, 1.4)
@@ -41,7 +43,7 @@ def _coverage(study: Study, segmentation: Segmentation, phase: int) -> Iterator[
         yield Flag(
             "slices_far_apart", f"The slices are {study.slice_distance_mm:.1f} mm apart, so the volumes are coarse."
         )
-    contours, landmarks = segmentation.contours, segmentation.landmarks
+    contours, landmarks = segmentation.contours, segmentation.trusted_landmarks
     drawn = np.flatnonzero(contours.drawn[:, phase])
     areas = area_mm2(contours.radii_mm[drawn, phase, ENDO])
     uncovered = ["apex"] if areas[[0, -1]].min() > OPEN_END_AREA * areas.max() else []
@@ -54,9 +56,10 @@ def _coverage(study: Study, segmentation: Segmentation, phase: int) -> Iterator[
         ends = {"base": landmarks.mitral_centre_mm[phase], "apex": landmarks.apex_mm[phase]}
         low, high = slab_edges_mm(study)[[0, -1]]
         length = np.linalg.norm(ends["base"] - ends["apex"])
+        allowed = UNCOVERED_AXIS | ({"base": BEYOND_PLANE} if segmentation.mitral_plane else {})
         for name, point in ends.items():
             position = point @ study.normal
-            if max(low - position, position - high) > UNCOVERED_AXIS[name] * length:
+            if max(low - position, position - high) > allowed[name] * length:
                 uncovered.append(name)
     for name in dict.fromkeys(uncovered):
         yield Flag(f"{name}_not_covered", f"The slices seem to end short of the {name}; the volumes would read low.")

@@ -37,7 +37,7 @@ def _parser() -> argparse.ArgumentParser:
 
     analyze = commands.add_parser("analyze", help="analyse studies")
     analyze.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="a DICOM folder or zip, a NIfTI file, or a folder of these"
+        "inputs", nargs="+", metavar="INPUT", help="a DICOM folder or zip, an image file, or a folder of these"
     )
     analyze.add_argument("-o", "--output", required=True, metavar="OUT", help="the folder for the results")
     analyze.set_defaults(run=_analyze)

@@ -72,7 +72,8 @@ class Pipeline:
         # By default a GPU convolves with 10-bit mantissas, which would set it apart from the CPU.
         with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
             found = self.segment(study)
-        measures, phases = measure(study, found.contours, found.landmarks, VOLUME_RULES[self.provenance.volume_rule])
+        rule = VOLUME_RULES[self.provenance.volume_rule]
+        measures, phases = measure(study, found.contours, found.trusted_landmarks, rule)
         return Result(
             left_ventricle=measures,
             phases=phases,
@@ -95,7 +96,7 @@ def analyze(
     volume_rule: str | None = None,
     weights: str | Path | None = None,
 ) -> Result:
-    """Analyse one study: a DICOM folder or zip, or a NIfTI file. Nothing is written.
+    """Analyse one study: a DICOM folder or zip, or an image file. Nothing is written.
 
     Raises:
         InputError: with the cause and the remedy, if the input or an option cannot be used.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import find_objects, label, map_coordinates
 
-from lvbundle.result import ENDO, EPI, Contours, rays
+from lvbundle.result import ENDO, EPI, Contours, radii_towards, rays
 from lvbundle.study import CAVITY, MYOCARDIUM, RAS_TO_LPS, RIGHT_VENTRICLE, Study
 
 
@@ -33,7 +33,8 @@ def label_map(study: Study, contours: Contours) -> np.ndarray:
         for phase, share in enumerate(contours.shares[index]):
             offsets = voxels[box] - centres[phase]
             distance = np.abs(offsets)
-            endo, epi, inner, outer = _radii_towards(offsets, np.concatenate([rings[phase], right[phase]]))
+            radii_mm = radii_towards(np.concatenate([rings[phase], right[phase]]), offsets.reshape(1, -1))
+            endo, epi, inner, outer = radii_mm.reshape(-1, *offsets.shape)
             cavity, wall = distance < endo, (distance >= endo) & (distance < epi)
             right_cavity = (distance >= np.maximum(inner, epi)) & (distance < outer)
             if 0 < share < 1:
@@ -49,14 +50,6 @@ def largest_piece(region: np.ndarray) -> np.ndarray:
     """Of a mask [x, y]."""
     pieces, count = label(region, np.ones((3, 3)))
     return region if count < 2 else pieces == np.bincount(pieces[region]).argmax()
-
-
-def _radii_towards(offsets: np.ndarray, radii_mm: np.ndarray) -> np.ndarray:
-    """Rings [ring, angle], interpolated in the directions of complex offsets."""
-    turn = np.angle(offsets) * (radii_mm.shape[-1] / (2 * np.pi))
-    below = np.floor(turn).astype(int)
-    steps = np.roll(radii_mm, -1, axis=1) - radii_mm
-    return radii_mm.take(below, axis=1) + (turn - below) * steps.take(below, axis=1)
 
 
 def _cut_side(contours: Contours, index: int) -> complex:

@@ -18,6 +18,14 @@ def rays(angles: int) -> np.ndarray:
     return np.stack([np.cos(turn), np.sin(turn)], axis=1)
 
 
+def radii_towards(radii_mm: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Radii [..., angle], interpolated in directions [..., n] that are given as x + iy."""
+    turn = np.angle(directions) * (radii_mm.shape[-1] / (2 * np.pi))
+    below = np.floor(turn).astype(int)
+    starts, steps = (np.take_along_axis(each, below, -1) for each in (radii_mm, np.roll(radii_mm, -1, -1) - radii_mm))
+    return starts + (turn - below) * steps
+
+
 def area_mm2(radii_mm: np.ndarray) -> np.ndarray:
     """The area within radii [..., angle]."""
     return np.pi * np.mean(np.square(radii_mm), axis=-1)
@@ -43,10 +51,7 @@ class Contours:
     radii_mm: np.ndarray
     """[slice, phase, ENDO or EPI, angle], along `rays`."""
     shares: np.ndarray
-    """[slice, phase]: how much of the slice's thickness is left ventricle, from 0 to 1.
-
-    The last slice has up to 1.5 where the mitral plane lies just beyond the stack.
-    """
+    """[slice, phase]: how much of the slice's thickness is left ventricle, from 0 to 1."""
     right_radii_mm: np.ndarray | None = None
     """[slice, phase, inner or outer, angle]: where each ray enters and leaves the right ventricle's cavity."""
     cut_sides: np.ndarray | None = None
@@ -126,6 +131,11 @@ class Segmentation:
     mitral_plane: MitralPlane | None = None
     mitral_points_mm: Mapping[Role, np.ndarray] = field(default_factory=dict)
     """[phase, 2, 3] in each long-axis view, where they lie in its images."""
+
+    @property
+    def trusted_landmarks(self) -> Landmarks | None:
+        """Those of a doubtful plane are reported, but nothing may rest on them."""
+        return None if self.mitral_plane and not self.mitral_plane.applied else self.landmarks
 
 
 @dataclass(frozen=True)

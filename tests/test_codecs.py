@@ -1,6 +1,8 @@
 """Every transfer syntax gives the study of the uncompressed files."""
 
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -98,3 +100,10 @@ def test_a_syntax_without_a_decoder_is_named(syntax, images, tmp_path):
         image.PixelData, image.file_meta.TransferSyntaxUID = encapsulate([bytes(8)]), syntax
     with pytest.raises(InputError, match=f"compressed as {syntax.name[:13]}"):
         read(save(images, tmp_path))
+
+
+def test_a_folder_named_dl_does_not_stop_the_codecs_from_loading(tmp_path):
+    (tmp_path / "dl").mkdir()
+    script = "import monai, lvbundle.pipeline, pydicom.pixels as p, pydicom.uid as u; "
+    script += "assert p.get_decoder(u.JPEGLossless).is_available"
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0

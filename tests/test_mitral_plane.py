@@ -69,6 +69,8 @@ def moved_points(view, shift_mm):
         (lambda views, apex: [moved_points(view, 18 * apex) for view in views], "more than a basal slice"),
         (lambda views, apex: [moved_points(views[0], 14 * apex), views[1]], "views disagree"),
         (lambda views, apex: [moved_points(views[0], np.outer([18, -18], apex)), views[1]], "tilted"),
+        (lambda views, apex: [moved_points(v, np.outer([0, 0, 0, -30], apex)[:, None]) for v in views], "volume by"),
+        (lambda views, apex: [replace(v, outlines_mm=v.outlines_mm - 70 * apex) for v in views], "view"),
         (lambda views, apex: [view.moved(25 * apex) for view in views], "breath-hold"),
     ],
 )

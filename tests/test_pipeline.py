@@ -10,6 +10,7 @@ import torch
 from exports import as_nifti, move, read, save, stack, transpose, without
 
 from lvbundle import InputError, Pipeline
+from lvbundle.measure import measure, trapezoid
 from lvbundle.networks.weights import REGRESSION_NETS, read_weights
 from lvbundle.options import METHODS, SHIPPED_WEIGHTS
 from lvbundle.phantom import datasets
@@ -160,3 +161,23 @@ def test_images_without_a_heart_are_refused(fill, pipeline, clean):
 def test_the_gpu_agrees_with_the_cpu(method, clean):
     on_gpu, on_cpu = (Pipeline(method=method, device=device)(clean).left_ventricle for device in ("cuda", "cpu"))
     assert on_gpu.volume_curve_ml == pytest.approx(on_cpu.volume_curve_ml, rel=0.005)
+
+
+def with_long_axis_frames(study, change):
+    return replace(study, long_axis=tuple(replace(cine, frames=change(cine.frames)) for cine in study.long_axis))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda frames: np.roll(frames, 4, axis=0), lambda frames: frames * ~np.isin(range(10), (3, 4))[:, None, None]],
+    ids=["out of step", "blank frames"],
+)
+def test_spoilt_long_axes_are_flagged_and_change_no_number(spoil, clean):
+    result = Pipeline(method="unet", volume_rule="trapezoid", device="cpu")(with_long_axis_frames(clean, spoil))
+    assert codes(result) & {"doubtful_mitral_plane", "landmarks_rejected"}
+    assert result.left_ventricle == measure(clean, result.contours, None, trapezoid)[0]
+    assert result.mitral_plane is None or result.mitral_plane.without_plane == measure(clean, result.contours)[0]
+
+
+def test_a_stack_one_slice_short_of_the_plane_is_flagged(pipeline, images, tmp_path):
+    assert "base_not_covered" in codes(pipeline(read(save(images[20:], tmp_path))))

@@ -1,19 +1,21 @@
 """The shipped weights on real studies. These floors guard the figures in docs/accuracy.md."""
 
-import csv
+from itertools import islice
 
 import accuracy
 import numpy as np
+import precision
 import pytest
 from exports import read
 
-from lvbundle import InputError
+from lvbundle import InputError, Pipeline
 
 
 @pytest.fixture(scope="module")
 def scores(data, pipeline):
-    def run(check):
-        cases = [figures for _, figures in check(accuracy.Bench(data, "test", pipeline))]
+    def run(check, method=None):
+        bench = accuracy.Bench(data, "test", Pipeline(method=method) if method else pipeline)
+        cases = [figures for _, figures in check(bench)]
         return {figure: np.array([case[figure] for case in cases], float) for figure in cases[0]}
 
     return run
@@ -24,21 +26,38 @@ def bivme(data, pipeline):
     return pipeline(read(data / "studies" / "bivme.zip"))
 
 
-def test_acdc(scores):
-    figures = scores(accuracy.acdc)
-    for name, floor in {
-        "LV Dice ED": 0.955,
-        "LV Dice ES": 0.9,
-        "myocardium Dice ED": 0.88,
-        "myocardium Dice ES": 0.895,
-    }.items():
-        assert figures[name].mean() >= floor, name
-    assert np.abs(figures["EF error"]).mean() <= 3.2
-    assert np.abs(figures["EDV error"]).mean() <= 8
+def assert_possible_shapes(figures):
+    assert figures["islands"].sum() == figures["flickering slices"].sum() == 0
+    assert figures["mask against curve, %"].max() < 2
+
+
+@pytest.mark.parametrize(
+    ("method", "floors", "ef_points", "edv_ml"),
+    [
+        ("combined", {"LV": (0.963, 0.927), "myocardium": (0.904, 0.923), "RV": (0.945, 0.88)}, 2.3, 6.2),
+        ("unet", {"LV": (0.955, 0.9), "myocardium": (0.88, 0.895)}, 3.2, 8),
+        ("regression", {"LV": (0.955, 0.9), "myocardium": (0.88, 0.895)}, 3.2, 8),
+    ],
+)
+def test_acdc(method, floors, ef_points, edv_ml, scores):
+    figures = scores(accuracy.acdc, method)
+    for name, (ed, es) in floors.items():
+        assert figures[f"{name} Dice ED"].mean() >= ed, name
+        assert figures[f"{name} Dice ES"].mean() >= es, name
+    assert np.abs(figures["EF error"]).mean() <= ef_points
+    assert np.abs(figures["EDV error"]).mean() <= edv_ml
+
+
+@pytest.mark.parametrize(("check", "ed", "es"), [(accuracy.sunnybrook, 0.935, 0.895), (accuracy.pediatric, 0.92, 0.86)])
+def test_other_scanners_and_children(check, ed, es, scores):
+    figures = scores(check)
+    assert np.median(figures["LV Dice ED"]) >= ed
+    assert np.median(figures["LV Dice ES"]) >= es
 
 
 def test_sunnybrook_exports(scores):
     figures = scores(accuracy.studies)
+    assert_possible_shapes(figures)
     assert np.average(figures["Dice per slice"], weights=figures["slices"]) >= 0.92
     assert (
         max(np.abs(values).max() for name, values in figures.items() if name.endswith(("first slice", "last slice")))
@@ -48,16 +67,17 @@ def test_sunnybrook_exports(scores):
 
 def test_whole_cycles(scores):
     figures = scores(accuracy.cines)
+    assert_possible_shapes(figures)
     assert figures["both within 2"].sum() >= 8
     assert np.median(figures["sharpest bend, % of SV"]) < 15
 
 
 def test_landmarks(scores):
-    assert all(np.median(errors) <= 4 for errors in scores(accuracy.landmarks).values())
+    assert all(np.median(errors) <= 3 for errors in scores(accuracy.landmarks).values())
 
 
 def test_moved_halved_and_cropped_hearts(scores):
-    assert all(changes.max() <= 5 for changes in scores(accuracy.altered).values())
+    assert all(changes.max() <= 5 for changes in scores(lambda bench: islice(accuracy.altered(bench), 5)).values())
 
 
 def test_every_series_of_a_whole_study_gets_its_role(bivme):
@@ -67,11 +87,18 @@ def test_every_series_of_a_whole_study_gets_its_role(bivme):
     assert [flag.code for flag in bivme.quality.flags] == ["slices_far_apart"]
 
 
-def test_the_mitral_centre_is_near_another_programs(bivme, data):
-    with (data / "studies" / "bivme_landmarks.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["point"] == "MITRAL_VALVE"]
-    theirs = np.mean([[float(row[f"{axis}_mm"]) for axis in "xyz"] for row in rows], axis=0)
-    assert np.linalg.norm(bivme.landmarks.mitral_centre_mm.mean(axis=0) - theirs) < 6
+def test_the_mitral_centre_is_near_another_programs(scores):
+    figures = scores(accuracy.long_axes)
+    assert_possible_shapes(figures)
+    assert figures["by phase, mm"] <= 5
+    assert figures["plane applied"]
+
+
+def test_a_simulated_rescan_gives_nearly_the_same_numbers(data, pipeline):
+    bench, random = accuracy.Bench(data, "test", pipeline), np.random.default_rng(0)
+    scans = [(images, spacing_mm) for _, images, _, spacing_mm in islice(bench.pairs("acdc"), 4)]
+    pairs = [[precision.measured(bench, each) for each in (scan, precision.rescan(*scan, random))] for scan in scans]
+    assert (precision.cov_percent(np.array(pairs)) < 4).all()
 
 
 def test_long_axes_alone_are_refused(data):

@@ -55,12 +55,11 @@ def _heading(result: Result, name: str, letters: int) -> list[tuple[str, str]]:
         if lv.ef_percent is None
         else f"EDV {lv.edv_ml:.0f} mL    ESV {lv.esv_ml:.0f} mL    SV {lv.sv_ml:.0f} mL    EF {lv.ef_percent:.1f}%"
     )
-    plane = result.mitral_plane
-    if plane is not None and lv.ef_percent is not None:
-        word, other = ("without", plane.without_plane) if plane.applied else ("with", plane.with_plane)
-        aside = [(f"{word.title()} the mitral plane: EDV {other.edv_ml:.0f} mL    ESV {other.esv_ml:.0f} mL", FAINT)]
-    else:
-        aside = []
+    aside = []
+    if (plane := result.mitral_plane) and result.provenance.volume_rule == "discs":
+        word, other = ("Without", plane.without_plane) if plane.applied else ("With", plane.with_plane)
+        if other.edv_ml is not None:
+            aside = [(f"{word} the mitral plane: EDV {other.edv_ml:.0f} mL    ESV {other.esv_ml:.0f} mL", FAINT)]
     return [
         (f"{name}    (lvbundle {result.provenance.version}: research software, not a certified device)", FAINT),
         (f"{numbers}    Mass {lv.mass_g:.0f} g    Quality: {result.quality.status}", TEXT),

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import OptimizeResult, least_squares
 
-from lvbundle.result import ENDO, Contours
+from lvbundle.result import ENDO, Contours, radii_towards
 from lvbundle.study import Plane, Study
 
 BELOW_VALVE_MM = 12.0
@@ -82,18 +82,24 @@ def align(
 
         return least_squares(residuals, start, ftol=1e-3, x_scale=1.0)
 
-    if np.isfinite(gaps_mm(np.zeros(2))).sum() < 2 * LEAST_SLICES * len(comparisons):
-        return Alignment(np.zeros(3), 0.0, np.inf)
+    def misfit(values: np.ndarray, average: Callable[[np.ndarray], np.floating]) -> float:
+        gaps = np.abs(gaps_mm(values))
+        enough = np.isfinite(gaps).sum() >= 2 * LEAST_SLICES * len(comparisons)
+        return float(average(gaps[np.isfinite(gaps)])) if enough else np.inf
+
     # The worse the outlines can be made to match, the less they may move the view.
-    best = min((fit(start, LEAST_NOISE_MM) for start in STARTS_MM), key=lambda each: each.cost)
-    noise_mm = LEAST_NOISE_MM + SHARED_ERROR * np.nanmean(np.abs(gaps_mm(best.x)))
+    fits = [fit(start, LEAST_NOISE_MM) for start in STARTS_MM]
+    best = min(fits, key=lambda each: misfit(each.x, np.mean))
+    noise_mm = LEAST_NOISE_MM + SHARED_ERROR * misfit(best.x, np.mean)
+    if np.isinf(noise_mm):
+        return Alignment(np.zeros(3), 0.0, np.inf)
     best = fit(best.x, noise_mm)
     chosen = fit(best.x[:2], noise_mm)
     for freer in (fit(best.x[:3], noise_mm), best):
         if 2 * (chosen.cost - freer.cost) > (CONVINCING * noise_mm) ** 2:
             chosen = freer
     applied = np.append(chosen.x[2:], (0, 0))[:2]
-    misfit_mm = float(np.nanmedian(np.abs(gaps_mm(chosen.x))))
+    misfit_mm = misfit(chosen.x, np.median)
     return Alignment(applied @ directions[1:], float(abs(best.x[3] - applied[1])) / zoom, misfit_mm / zoom)
 
 
@@ -119,7 +125,6 @@ def _comparison(
     )
     axes = np.array([plane.axes for plane in planes])[used]
     radii = (contours.radii_mm[:, phase, ENDO] * contours.drawn[:, phase, None])[used]
-    rows, angles = np.arange(len(used)), radii.shape[-1]
 
     def compare(shift_mm: np.ndarray) -> np.ndarray:
         wanted = shift_mm @ to_apex - depths[used]
@@ -127,11 +132,7 @@ def _comparison(
             [[np.interp(wanted, at, axis) for axis in side.T] for side, at in zip(sides, heights, strict=True)]
         )
         x, y = np.einsum("sij,wsj->iws", axes, walls.swapaxes(1, 2) + shift_mm - centres[used])
-        turn = np.arctan2(y, x) / (2 * np.pi) * angles
-        low = np.floor(turn).astype(int)
-        radius = radii[rows, low % angles] + (turn - low) * (
-            radii[rows, (low + 1) % angles] - radii[rows, low % angles]
-        )
+        radius = radii_towards(radii, (x + 1j * y).T).T
         # A slice without a cavity has no centre to measure from; and one past the view's tip may lie beside it.
         gaps = np.where(radius > 0, np.hypot(x, y) - radius, np.hypot(x[0] - x[1], y[0] - y[1]) / 2)
         return np.where((wanted < heights[0][0]) & (gaps >= 0), np.nan, gaps).ravel()

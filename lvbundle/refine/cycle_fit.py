@@ -6,9 +6,9 @@ import numpy as np
 
 from lvbundle.refine.extent import Extent, once_a_cycle
 from lvbundle.refine.outlines import Cycle, Outlines
-from lvbundle.refine.right_ventricle import right_radii_mm
+from lvbundle.refine.right_ventricle import fit_right_ventricle
 from lvbundle.refine.smoothing import smooth
-from lvbundle.result import ENDO, EPI, Contours, area_mm2
+from lvbundle.result import ENDO, EPI, Contours, area_mm2, radii_towards, rays
 from lvbundle.study import Study
 
 CENTRE_HARMONICS, TIME_HARMONICS = 4.0, 5.0
@@ -20,8 +20,8 @@ def carry_to_base(study: Study, outlines: Outlines, extent: Extent, trust: np.nd
     centres, radii = outlines.centres_mm.copy(), outlines.radii_mm.copy()
     for index, inner in extent.towards_base:
         source, target = study.short_axis[inner].plane, study.short_axis[index].plane
-        x, y = source.axes @ target.axes[0]
-        turned = np.roll(radii[inner], -round(np.arctan2(y, x) / (2 * np.pi) * radii.shape[-1]), axis=-1)
+        directions = rays(radii.shape[-1]) @ target.axes @ source.axes.T @ [1, 1j]
+        turned = radii_towards(radii[inner], directions[None, None])
         doubt = 1 - trust[index]
         centres[index] += doubt[:, None] * (target.to_plane(source.to_patient(centres[inner])) - centres[index])
         radii[index] += doubt[:, None, None] * (turned - radii[index])
@@ -58,5 +58,5 @@ def fit_cycle(study: Study, quick: Outlines, close: Outlines, cycle: Cycle, exte
     radii[apical, :, ENDO] *= once_a_cycle(area_mm2(radii[:, :, ENDO]), least_mm2)[apical, :, None]
     radii[:, :, EPI] = np.maximum(radii[:, :, EPI], radii[:, :, ENDO] + np.minimum(pixels_mm, radii[:, :, ENDO]))
 
-    right = right_radii_mm(quick, close, cycle, extent, radii[:, :, EPI], 2 * least_mm2, zoom)
+    right = fit_right_ventricle(quick, close, cycle, extent, radii[:, :, EPI], 2 * least_mm2, zoom)
     return Contours(cycle.moved(quick.centres_mm, close.centres_mm), radii, shares, right)

@@ -115,6 +115,7 @@ class Extent:
         return slice_shares(self.logits.shape[1], self._span(0), self._span(1), filling)
 
     def _span(self, end: int) -> Span:
+        """The run, less what its last basal slice is in doubt, plus what the next one may be ventricle."""
         run = self.runs[end]
         parts = np.append(np.clip(0.5 + self.logits[end] / (2 * PART_SLICE_LOGIT), 0, 1), 0)
         last, beyond = (run.start, run.start - 1) if self.base_first else (run.stop - 1, run.stop)
@@ -126,7 +127,8 @@ def doubts(
     study: Study, extent: Extent, ends: list[int], shares: np.ndarray, judge_base: bool = True
 ) -> Iterator[Flag]:
     """Where the evidence is weak, or at odds with the runs."""
-    for phase, (run, evidence) in dict(zip(ends, zip(extent.runs, extent.logits, strict=True), strict=True)).items():
+    for end, phase in enumerate(dict.fromkeys(ends)):
+        run, evidence = extent.runs[end], extent.logits[end]
         at_base = (run.start - 1, run.start) if extent.base_first else (run.stop - 1, run.stop)
         for index, logit in enumerate(evidence):
             where = f"Slice {study.slice_number(index)}, phase {phase},"

@@ -16,13 +16,14 @@ LEVELLING_MM = 3.0
 RINGS = np.sqrt((np.arange(6) + 0.5) / 6)
 """Shares of the radius that stand for equal areas."""
 LEAST_SHARE = 0.02
-MOST_OVERHANG = 0.5
-"""The last slice stands for at most this many slices more, when the plane lies beyond the stack."""
 TELLING_TILT = 0.05
 
 MOST_TILT_DEGREES = 30.0
 MOST_MISFIT_MM, MOST_SHIFT_MM, MOST_UNPROVEN_MM, MOST_OFF_PLANE_MM = 3.0, 20.0, 8.0, 6.0
 """In the zoomed frame."""
+MOST_STROKE_GAIN = 2.0
+NEAR_END = 0.15
+"""The plane may move ED or ES only to a phase that the slices put this near it, as a share of the stroke."""
 
 
 def cut_at_mitral_plane(
@@ -36,7 +37,7 @@ def cut_at_mitral_plane(
     to_base = -study.normal if base_first else study.normal
     alignments = {role: align(study, contours, view, ends, -to_base, zoom) for role, view in views.items()}
     problems = list(_alignment_problems(alignments, zoom))
-    shifts_mm = {role: each.shift_mm * (not problems) for role, each in alignments.items()}
+    shifts_mm = {role: np.zeros(3) if problems else each.shift_mm for role, each in alignments.items()}
     moved = [view.moved(shifts_mm[role]) for role, view in views.items()]
     points_mm = np.concatenate([view.mitral_points_mm for view in moved], axis=1)
     centres_mm, normals = fit_plane(points_mm, to_base)
@@ -47,12 +48,11 @@ def cut_at_mitral_plane(
     with_plane, without_plane = (measure(study, each)[0] for each in (cut, contours))
     if np.degrees(np.arccos((normals @ to_base).min().clip(max=1))) > MOST_TILT_DEGREES:
         problems.append(f"it is tilted by over {MOST_TILT_DEGREES:.0f}° against the slices")
-    if np.abs((points_mm - centres_mm[:, None])[ends] @ normals[ends, :, None]).max() * zoom > MOST_OFF_PLANE_MM:
+    if np.abs((points_mm - centres_mm[:, None]) @ normals[..., None]).max() * zoom > MOST_OFF_PLANE_MM:
         problems.append("the views disagree on where it lies")
-    changes_ml = np.subtract(with_plane.volume_curve_ml, without_plane.volume_curve_ml)[ends]
-    slices_ml = area_mm2(contours.radii_mm[:, ends, ENDO]).max(axis=0) * study.slice_distance_mm / 1000
-    if (np.abs(changes_ml) > slices_ml).any():
-        problems.append(f"it would change a volume by {np.abs(changes_ml).max():.0f} mL, more than a basal slice holds")
+    problems += _volume_problems(
+        study, contours, *np.array([with_plane.volume_curve_ml, without_plane.volume_curve_ml])
+    )
 
     plane = MitralPlane(not problems, with_plane, without_plane, centres_mm, normals, shifts_mm)
     if not problems:
@@ -102,8 +102,7 @@ def cut_contours(
             np.einsum("prak,pk->pra", centres_mm[:, None, None] - points, normals) / (normals @ to_base)[:, None, None]
         )
         low, high = np.sort(edges[index : index + 2])
-        most = 1 + MOST_OVERHANG * (positions[index] == positions.max())
-        below = np.clip((positions[index] + headroom - low) / (high - low), 0, most).mean(axis=1)
+        below = np.clip((positions[index] + headroom - low) / (high - low), 0, 1).mean(axis=1)
         shares[index] = np.average(below, axis=1, weights=radii**2 + 1e-9)
     shares[np.abs(shares - 1) < LEAST_SHARE] = 1
     shares *= once_a_cycle(shares, LEAST_SHARE)
@@ -113,13 +112,25 @@ def cut_contours(
     return replace(contours, shares=shares, cut_sides=sides if np.linalg.norm(sides[0]) > TELLING_TILT else None)
 
 
+def _volume_problems(study: Study, contours: Contours, cut_ml: np.ndarray, uncut_ml: np.ndarray) -> Iterator[str]:
+    changes_ml = np.abs(cut_ml - uncut_ml)
+    slices_ml = area_mm2(contours.radii_mm[:, :, ENDO]).max(axis=0) * study.slice_distance_mm / 1000
+    strayed_ml = max(uncut_ml.max() - uncut_ml[cut_ml.argmax()], uncut_ml[cut_ml.argmin()] - uncut_ml.min())
+    if (changes_ml > slices_ml).any():
+        yield f"it would change a volume by {changes_ml.max():.0f} mL, more than a basal slice holds"
+    elif strayed_ml > NEAR_END * np.ptp(uncut_ml) or np.ptp(cut_ml) > MOST_STROKE_GAIN * np.ptp(uncut_ml):
+        yield "it does not move in step with the cavity in the slices"
+
+
 def _alignment_problems(alignments: Mapping[Role, Alignment], zoom: float) -> Iterator[str]:
     for role, each in alignments.items():
         view, shift_mm = (
             f"the {role.replace('_', '-')} view",
             max(float(np.linalg.norm(each.shift_mm)), each.unproven_mm),
         )
-        if each.misfit_mm * zoom > MOST_MISFIT_MM:
+        if np.isinf(each.misfit_mm):
+            yield f"too few slices cross {view} to check its position"
+        elif each.misfit_mm * zoom > MOST_MISFIT_MM:
             yield f"the cavity in {view} does not match that in the slices"
         elif shift_mm * zoom > MOST_SHIFT_MM or each.unproven_mm * zoom > MOST_UNPROVEN_MM:
             yield f"{view} seems to lie {shift_mm:.0f} mm from the slices, as after a different breath-hold"

@@ -13,7 +13,10 @@ LEAST_RIGHT_AREA_MM2 = 40.0
 SEPTAL_GAP_MM = 1.5
 """The right ventricle touches a wall that it comes this near to."""
 MOST_ABOVE_MM = (11.0, 21.0)
-"""At ED and ES. In none of ACDC's training stacks do the left ventricle's slices reach farther above the right's."""
+"""At ED and ES, in true mm, which is lenient to children.
+
+In none of ACDC's training stacks do the left ventricle's slices reach farther above the right's.
+"""
 MOST_DOUBT = 6.0
 
 
@@ -21,11 +24,12 @@ def above_right_ventricle(found: Outlines, depths_mm: np.ndarray, zoom: float, b
     """[slice, ED or ES]: logits against the left ventricle, one for each millimetre that a slice lies too high."""
     seen = found.right_areas_mm2 * zoom**2 >= LEAST_RIGHT_AREA_MM2
     above_mm = np.where(seen, depths_mm[:, None], np.inf).min(axis=0) - depths_mm[:, None]
-    doubt = np.clip(above_mm - MOST_ABOVE_MM[not both_phases :], 0, MOST_DOUBT) * (seen.sum(axis=0) > 2)
+    allowed_mm = MOST_ABOVE_MM if both_phases else max(MOST_ABOVE_MM)
+    doubt = np.clip(above_mm - allowed_mm, 0, MOST_DOUBT) * (seen.sum(axis=0) > 2)
     return np.maximum.accumulate(doubt, axis=1)
 
 
-def right_radii_mm(
+def fit_right_ventricle(
     quick: Outlines,
     close: Outlines,
     cycle: Cycle,
@@ -40,7 +44,7 @@ def right_radii_mm(
     leaving = _sectors(close.right_widths_mm.sum(axis=1), held @ [settled(cycle.filling), 1 - settled(cycle.filling)])
     lasting = cycle.corrected(quick.right_widths_mm, close.right_widths_mm)
     widths = np.where(held.min(axis=1)[:, None, None], lasting, leaving)
-    middles = _right_middles(quick, close, cycle.ends, cycle.weights)
+    middles = _right_middles(quick, close, cycle)
     widths *= once_a_cycle(2 * np.pi * (middles * widths).mean(axis=-1), least_mm2)[..., None]
     inner, outer = middles - widths / 2, middles + widths / 2
     inner = np.where((inner < epi_mm + SEPTAL_GAP_MM / zoom) & (widths > 0), epi_mm, inner)
@@ -66,9 +70,9 @@ def _sectors(widths_mm: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.clip(wanted - nearer.mT, 0, widths_mm[:, None])
 
 
-def _right_middles(quick: Outlines, close: Outlines, ends: list[int], weights: np.ndarray) -> np.ndarray:
+def _right_middles(quick: Outlines, close: Outlines, cycle: Cycle) -> np.ndarray:
     """The close look's, moved as the quick one's move. A ray counts at ED or ES as far as it meets the ventricle."""
-    say = weights[None, :, :, None] * (close.right_widths_mm[:, None] + 1e-3)
-    moves = quick.right_middles_mm[:, :, None] - quick.right_middles_mm[:, None, ends]
-    seen = np.minimum(quick.right_widths_mm[:, :, None], quick.right_widths_mm[:, None, ends]).clip(max=1)
+    say = cycle.weights[None, :, :, None] * (close.right_widths_mm[:, None] + 1e-3)
+    moves = quick.right_middles_mm[:, :, None] - quick.right_middles_mm[:, None, cycle.ends]
+    seen = np.minimum(quick.right_widths_mm[:, :, None], quick.right_widths_mm[:, None, cycle.ends]).clip(max=1)
     return (say * (close.right_middles_mm[:, None] + seen * moves)).sum(axis=2) / say.sum(axis=2)

@@ -6,6 +6,7 @@ import numpy as np
 
 from lvbundle.networks import Networks
 from lvbundle.refine.extent import Extent, doubts, filling_of, nested, slice_shares
+from lvbundle.refine.outlines import Cycle
 from lvbundle.regression.locate import Survey, carried, locate, outwards
 from lvbundle.regression.long_axis import axis_fractions, find_landmarks
 from lvbundle.regression.presence import appearance, landmark_logits, slice_logits
@@ -36,8 +37,7 @@ class RegressionMethod:
         for index, trace in traces.items():
             centres[index], radii[index] = trace.centres_mm, trace.radii_mm
 
-        filling = filling_of(radii, survey.lasting)
-        ends = [int(filling.argmax()), int(filling.argmin())]
+        ends = Cycle(filling_of(radii, survey.lasting)).ends
         looks = {
             index: appearance(models[index].alone(ends), trace.centres_mm[ends], survey.zoom)
             for index, trace in traces.items()

@@ -24,6 +24,8 @@ from lvbundle.unet.tracing import along_rays, centroids, connected, steepened
 
 LEAST_CONFIDENCE = 0.6
 """The share of a mitral point's map that lies about its peak."""
+MOST_UNSURE = 0.12
+"""The share of a view's phases that may fall short of that, and be bridged by the others."""
 JUMP_MM = 6.0
 REACH_MM = 90.0
 PLANE_VIEWS: tuple[Role, ...] = ("two_chamber", "four_chamber")
@@ -50,7 +52,7 @@ def with_long_axes(
     }
     found = replace(found, mitral_points_mm={role: view.mitral_points_mm for role, (view, _) in seen.items()})
 
-    sure = {role: view for role, (view, confidence) in seen.items() if confidence >= LEAST_CONFIDENCE}
+    sure = {role: view for role, (view, usable) in seen.items() if usable}
     views = {role: view for role, view in sure.items() if role in PLANE_VIEWS} or sure
     if not views:
         flag = Flag("landmarks_rejected", f"The mitral valve was not found in the long axes; {WITHOUT}")
@@ -67,8 +69,8 @@ def with_long_axes(
 
 def find_in_view(
     network: DilatedUNet, cine: Cine, guess_mm: np.ndarray, ed: int = 0, periodic: bool = True
-) -> tuple[View, float]:
-    """From a rough in-plane [mitral midpoint, apex] at ED. Also returns the confidence in the points, from 0 to 1."""
+) -> tuple[View, bool]:
+    """From a rough in-plane [mitral midpoint, apex] at ED. Also returns whether the points are sure enough to use."""
     at_ed = replace(cine, frames=cine.frames[[ed]])
     for _ in range(2):
         rough = View(cine.plane, *_look(network, at_ed, guess_mm)[:2])
@@ -77,10 +79,11 @@ def find_in_view(
             guess_mm = found_mm
     points_mm, outlines_mm, confidences = _look(network, cine, guess_mm)
     jump_mm = JUMP_MM * float(np.linalg.norm(np.diff(guess_mm, axis=0))) / HEART_LENGTH_MM
+    unsure = confidences.min(axis=1) < LEAST_CONFIDENCE
     for point in points_mm.swapaxes(0, 1):
-        point[:] = smooth(point, TIME_HARMONICS, centre_outliers(point, jump_mm, periodic), periodic)
-    view = View(cine.plane, points_mm, smooth(outlines_mm, TIME_HARMONICS, periodic=periodic))
-    return view, float(np.median(confidences, axis=0).min())
+        point[:] = smooth(point, TIME_HARMONICS, unsure | centre_outliers(point, jump_mm, periodic), periodic)
+    view = View(cine.plane, points_mm, smooth(outlines_mm, TIME_HARMONICS, unsure, periodic))
+    return view, bool(unsure.mean() <= MOST_UNSURE)
 
 
 @torch.inference_mode()

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from lvbundle.networks import Networks
 from lvbundle.refine.cycle_fit import carry_to_base, fit_cycle, steadied
-from lvbundle.refine.extent import Extent, closed_apex, doubts, filling_of, nested, ventricle_run
+from lvbundle.refine.extent import SURE, Extent, closed_apex, doubts, filling_of, nested, ventricle_run
 from lvbundle.refine.outlines import Cycle, Outlines
 from lvbundle.refine.right_ventricle import above_right_ventricle
 from lvbundle.regression.locate import Survey, locate
@@ -76,6 +76,9 @@ class UNetMethod:
         self, study: Study, stack: StackModel, frame: HeartFrame, ends: list[int], survey: Survey
     ) -> tuple[Outlines, tuple[Flag, ...]]:
         found = stack.outlines(self.sa_fine, CLOSE_PIXEL_MM, frame, ends, CLOSE_POSES)
-        caution = BASAL_CAUTION * (survey.fractions(study) > BASAL_SIDE)[:, None]
-        caution = caution + above_right_ventricle(found, stack.depths_mm, frame.zoom, both_phases=ends[0] != ends[1])
-        return replace(found, logits=found.logits - caution), ()
+        logits = found.logits - BASAL_CAUTION * (survey.fractions(study) > BASAL_SIDE)[:, None]
+        lowered = logits - above_right_ventricle(found, stack.depths_mm, frame.zoom, both_phases=ends[0] != ends[1])
+        cause = "looks like ventricle but was left out, as no right ventricle was found near it"
+        overruled = np.flatnonzero(((logits > SURE) & (lowered < 0)).any(axis=1)).tolist()
+        flags = (Flag("doubtful_slice", f"Slice {study.slice_number(index)} {cause}.") for index in overruled)
+        return replace(found, logits=lowered), tuple(flags)
