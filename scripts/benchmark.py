@@ -18,7 +18,7 @@ from typing import Any
 
 from lvbundle.options import BUNDLE_ROOT
 
-STAGES = ("read", "locate", "ED and ES", "long axes", "other segmenting", "measure and check", "write", "total")
+STAGES = ("read", "locate", "ED and ES", "long axes", "every phase", "measure and check", "write", "total")
 
 
 def write_phantom(path: Path) -> None:
@@ -57,7 +57,7 @@ def time_stages(study: Path, scratch: Path, repeats: int) -> None:
         result = timed("pipeline", pipeline)(timed("read", lambda: Cases(study)[0].read())())
         timed("write", write_case)(result, "benchmark", scratch)
         last = defaultdict(float, {stage: times[-1] for stage, times in seconds.items()})
-        seconds["other segmenting"].append(last["segment"] - last["locate"] - last["long axes"] - last["ED and ES"])
+        seconds["every phase"].append(last["segment"] - last["locate"] - last["long axes"] - last["ED and ES"])
         seconds["measure and check"].append(last["pipeline"] - last["segment"])
         seconds["total"].append(last["read"] + last["pipeline"] + last["write"])
         del result

@@ -50,7 +50,7 @@ def test_acdc(method, floors, ef_points, edv_ml, scores):
 
 @pytest.mark.parametrize(("check", "ed", "es"), [(accuracy.sunnybrook, 0.935, 0.895), (accuracy.pediatric, 0.92, 0.86)])
 def test_other_scanners_and_children(check, ed, es, scores):
-    figures = scores(check)
+    figures = scores(check)  # Medians, since one child's wrong chamber would hide any other change.
     assert np.median(figures["LV Dice ED"]) >= ed
     assert np.median(figures["LV Dice ES"]) >= es
 

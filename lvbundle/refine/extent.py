@@ -16,7 +16,7 @@ SETTLED = 0.05
 """This near to ED or ES, as a share of the stroke, the ventricle's ends are where they are at ED or ES."""
 SURE, CLOSE_CALL = 3.0, 0.5
 """Presence logits that leave little doubt, and much."""
-TIP_AREA, REOPENING = 0.35, 0.1
+TIP_AREA, REOPENING = 0.45, 0.1
 """Shares of the widest area within the epicardium, and of the cavity."""
 PART_SLICE_LOGIT = 1.0
 """Within this of even odds, a basal slice counts in part, so that a hair's difference cannot add or drop it whole."""
