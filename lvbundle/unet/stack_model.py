@@ -43,9 +43,10 @@ class StackModel:
         device = self.slices[0].frames.device
         points = unet_grid(pixel_mm).to(device)
         frames = [frame.on(model.plane, device) for model in self.slices]
+        distinct, order = np.unique(phases, return_inverse=True)  # A single phase is both ED and ES.
         images, visible = [], []
         for model, placed in zip(self.slices, frames, strict=True):
-            cine = model.frames[list(phases)].transpose(0, 1)
+            cine = model.frames[distinct].transpose(0, 1)
             values, inside = sample(cine, model.plane.pixel_mm, placed.to_source(points[None]))
             images.append(z_score(values, inside)[0])
             visible.append(inside[0])
@@ -58,7 +59,7 @@ class StackModel:
             maps = _predict(network, inputs, poses)
             maps[:, :3] *= visible[index]  # Training says nothing of what lies beyond the image.
             found.append(_trace(maps, points, frames[index], start_mm))
-        return Outlines(*(torch.stack(part).cpu().double().numpy() for part in zip(*found, strict=True)))
+        return Outlines(*(torch.stack(part).cpu().double().numpy()[:, order] for part in zip(*found, strict=True)))
 
 
 def _predict(network: DilatedUNet, inputs: Tensor, poses: int) -> Tensor:
