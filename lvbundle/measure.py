@@ -22,6 +22,11 @@ def slab_edges_mm(study: Study) -> np.ndarray:
     return np.concatenate([positions[:1] - half, (positions[1:] + positions[:-1]) / 2, positions[-1:] + half])
 
 
+def base_and_apex_mm(study: Study, run: range, base_first: bool) -> np.ndarray:
+    """Where a run of slices ends, along the stack's normal."""
+    return slab_edges_mm(study)[[run.start, run.stop]][:: 1 if base_first else -1]
+
+
 def sum_discs(areas: np.ndarray, contours: Contours, study: Study, landmarks: Landmarks | None) -> np.ndarray:
     return np.diff(slab_edges_mm(study)) @ (areas * contours.shares)
 

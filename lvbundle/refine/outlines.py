@@ -8,6 +8,11 @@ LEAST_SHARE_OF_ENDS = 0.5
 """Between ED and ES, no length falls below this share of what they imply."""
 
 
+def crescent_area_mm2(middles_mm: np.ndarray, widths_mm: np.ndarray) -> np.ndarray:
+    """The area of a region that rays [..., angle] cross with these middles and widths."""
+    return 2 * np.pi * (middles_mm * widths_mm).mean(axis=-1)
+
+
 @dataclass(frozen=True, eq=False)
 class Outlines:
     """What a network drew on every slice, whether or not the slice is ventricle. In-plane millimetres."""
@@ -32,7 +37,7 @@ class Outlines:
     @property
     def right_areas_mm2(self) -> np.ndarray:
         """[slice, phase]"""
-        return 2 * np.pi * (self.right_middles_mm * self.right_widths_mm).mean(axis=-1)
+        return crescent_area_mm2(self.right_middles_mm, self.right_widths_mm)
 
 
 @dataclass(frozen=True, eq=False)

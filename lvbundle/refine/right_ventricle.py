@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lvbundle.refine.extent import Extent, once_a_cycle, settled
-from lvbundle.refine.outlines import Cycle, Outlines
+from lvbundle.refine.outlines import Cycle, Outlines, crescent_area_mm2
 from lvbundle.result import rays
 
 LEAST_RIGHT_AREA_MM2 = 40.0
@@ -45,7 +45,7 @@ def fit_right_ventricle(
     lasting = cycle.corrected(quick.right_widths_mm, close.right_widths_mm)
     widths = np.where(held.min(axis=1)[:, None, None], lasting, leaving)
     middles = _right_middles(quick, close, cycle)
-    widths *= once_a_cycle(2 * np.pi * (middles * widths).mean(axis=-1), least_mm2)[..., None]
+    widths *= once_a_cycle(crescent_area_mm2(middles, widths), least_mm2)[..., None]
     inner, outer = middles - widths / 2, middles + widths / 2
     inner = np.where((inner < epi_mm + SEPTAL_GAP_MM / zoom) & (widths > 0), epi_mm, inner)
     return np.stack([inner, np.where(widths > 0, np.maximum(outer, inner), inner)], axis=2)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from lvbundle.errors import InputError
-from lvbundle.measure import slab_edges_mm
+from lvbundle.measure import base_and_apex_mm
 from lvbundle.networks.inputs import HEART_RADIUS_MM, heart_radius_mm
 from lvbundle.refine.extent import ventricle_run
 from lvbundle.regression.slice_model import SliceModel
@@ -76,7 +76,7 @@ class Survey:
 
     def fractions(self, study: Study) -> np.ndarray:
         """Where each slice lies from the apex (0) to the base (1) of the run."""
-        base, apex = slab_edges_mm(study)[[self.run.start, self.run.stop]][:: 1 if self.base_first else -1]
+        base, apex = base_and_apex_mm(study, self.run, self.base_first)
         return (study.positions_mm - apex) / (base - apex)
 
 

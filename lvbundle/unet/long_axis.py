@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from lvbundle.measure import slab_edges_mm
+from lvbundle.measure import base_and_apex_mm
 from lvbundle.networks import DilatedUNet
 from lvbundle.networks.inputs import CROP, HEART_LENGTH_MM, upright_frame, z_score
 from lvbundle.networks.maps import peak_points
@@ -19,7 +19,7 @@ from lvbundle.regression.locate import Survey
 from lvbundle.regression.long_axis import WITHOUT, checked_landmarks
 from lvbundle.result import Landmarks, Segmentation, rays
 from lvbundle.study import Cine, Flag, Role, Study
-from lvbundle.transforms.sampling import Frame, sample
+from lvbundle.transforms.sampling import sample
 from lvbundle.unet.tracing import along_rays, centroids, connected, steepened
 
 LEAST_CONFIDENCE = 0.6
@@ -44,7 +44,7 @@ def with_long_axes(
     """Adds the landmarks, and cuts the contours at the mitral plane unless it is doubtful."""
     run = extent.runs[0]
     centre_mm = np.mean([study.short_axis[i].plane.to_patient(found.contours.centres_mm[i, ends[0]]) for i in run], 0)
-    edges_mm = slab_edges_mm(study)[[run.start, run.stop]][:: 1 if extent.base_first else -1]
+    edges_mm = base_and_apex_mm(study, run, extent.base_first)
     axis_mm = centre_mm + np.outer(edges_mm - centre_mm @ study.normal, study.normal)
     seen = {
         role: find_in_view(network, cine, cine.plane.to_plane(axis_mm), ends[0], study.periodic)
@@ -90,7 +90,7 @@ def find_in_view(
 def _look(network: DilatedUNet, cine: Cine, guess_mm: np.ndarray) -> tuple[np.ndarray, ...]:
     """Mitral points and the cavity's outline in patient space, and each point's confidence; with the mirror image."""
     device = network.output.weight.device
-    frame: Frame = upright_frame(torch.tensor(guess_mm[None], dtype=torch.float32, device=device))
+    frame = upright_frame(torch.tensor(guess_mm[None], dtype=torch.float32, device=device))
     points = CROP.points.to(device)
     frames = torch.from_numpy(cine.frames).to(device)[None]
     images = z_score(*sample(frames, cine.plane.pixel_mm, frame.to_source(points[None]))).transpose(0, 1)
