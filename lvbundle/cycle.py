@@ -14,6 +14,11 @@ under 1.1 or over 1.5."""
 def images_close_the_cycle(study: Study) -> bool:
     if study.phases < LEAST_PHASES and study.container is None:  # DICOM is read only if it is a cine.
         return True
-    thinned = (cine.frames[:, ::2, ::2] for cine in study.short_axis)
-    steps = np.sum([np.abs(np.roll(frames, -1, axis=0) - frames).mean(axis=(1, 2)) for frames in thinned], axis=0)
+    steps = np.sum([_changes(cine.frames[:, ::2, ::2]) for cine in study.short_axis], axis=0)
     return bool(steps[-1] <= OPEN_STEP * steps[:-1].max())
+
+
+def _changes(frames: np.ndarray) -> np.ndarray:
+    """From each frame to the next, and from the last to the first."""
+    changes = np.diff(np.concatenate([frames, frames[:1]]), axis=0)
+    return np.abs(changes, out=changes).mean(axis=(1, 2))

@@ -17,7 +17,7 @@ def fingerprint(*values: object) -> str:
     return digest.hexdigest()
 
 
-def _parts(value: object) -> Iterator[bytes]:
+def _parts(value: object) -> Iterator[bytes | memoryview]:
     if is_dataclass(value):
         yield from _parts([getattr(value, field.name) for field in fields(value)])
     elif isinstance(value, dict):
@@ -27,7 +27,7 @@ def _parts(value: object) -> Iterator[bytes]:
         for item in value:
             yield from _parts(item)
     elif isinstance(value, np.ndarray):
-        yield from (f"{value.dtype}{value.shape}".encode(), value.tobytes())
+        yield from (f"{value.dtype}{value.shape}".encode(), np.ascontiguousarray(value).ravel().view(np.uint8).data)
     elif isinstance(value, nib.Nifti1Header):
         yield value.binaryblock
     elif not isinstance(value, PurePath):

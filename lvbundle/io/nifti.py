@@ -13,6 +13,7 @@ from lvbundle.errors import InputError
 from lvbundle.io import itk
 from lvbundle.io.axes import SPACING_TOLERANCE, check_time_axis, slice_axis, spatial_axes
 from lvbundle.io.limits import CYCLE_MS, check_pixel_count
+from lvbundle.io.transposing import copy_transposed
 from lvbundle.study import RAS_TO_LPS, Cine, Grid, Plane, Series, Study
 
 MILLIMETRES_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
@@ -71,7 +72,7 @@ def read_volume(path: Path) -> Volume:
         rest = [axis for axis in range(len(shape)) if axis not in axes]
         if sum(shape[axis] > 1 for axis in rest) > 1:
             raise wrong_shape
-        voxels = np.nan_to_num(image.get_fdata("unchanged", np.float32), copy=False, posinf=0, neginf=0)
+        stored = np.asarray(image.dataobj)
     except _UNREADABLE as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path.name} cannot be read ({cause}); export or copy it again.") from error
@@ -82,8 +83,13 @@ def read_volume(path: Path) -> Volume:
     spare = iter(rest)
     columns = [axis if axis < 3 else next(spare) for axis in (x, y, across)]
     affine[:, :3] = affine[:, columns] * steps_mm[[x, y, across]] / steps_mm[columns]
-    voxels = np.ascontiguousarray(voxels.transpose(across, *rest, x, y))
-    return Volume(voxels.reshape(shape[across], -1, shape[x], shape[y]), affine, image.header, (x, y, across))
+    stored = stored.transpose(across, *rest, y, x).reshape(shape[across], -1, shape[y], shape[x])
+    voxels = np.empty((*stored.shape[:2], shape[x], shape[y]), np.float32)
+    for source, frames in zip(stored, voxels, strict=True):
+        copy_transposed(source, frames)
+        if stored.dtype.kind == "f":
+            frames[~np.isfinite(frames)] = 0
+    return Volume(voxels, affine, image.header, (x, y, across))
 
 
 def read_study(path: Path) -> Study:

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
-from pydicom.uid import UID
 
 from lvbundle.errors import InputError
+from lvbundle.io.dicom.parsing import Encoding, Header, read_header
 from lvbundle.io.dicom.stream import header_stream, quiet_pydicom
-from lvbundle.io.dicom.tags import Tags, frames_of, read_header, transfer_syntax
+from lvbundle.io.dicom.tags import Converter, Tags, frames_of
 from lvbundle.io.files import Opener
 from lvbundle.io.limits import CYCLE_MS
 from lvbundle.study import Plane
@@ -43,7 +43,7 @@ class Visit(NamedTuple):
     weight: float | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Image:
     """A classic image, or one frame of an enhanced one."""
 
@@ -63,6 +63,8 @@ class Image:
     protocol: tuple[str, bool]
     """Differs between kinds of sequence, but not between the slices of one stack."""
     plane: Plane | None
+    place: tuple[float, ...]
+    """Equal for the images of one plane, but for those that rounding splits."""
     unusable: str | None
     """Why it cannot be part of a cine."""
     thickness_mm: float | None
@@ -72,15 +74,10 @@ class Image:
     cycle_ms: float | None
     heart_rate_bpm: float | None
     declared_phases: float | None
-    syntax: UID
-    bits: float | None
+    encoding: Encoding
+    header_end: int
     rescale: tuple[float, float]
     inverted: bool
-
-    @cached_property
-    def place(self) -> tuple[float, ...]:
-        """Equal for the images of one plane, but for those that rounding splits."""
-        return () if self.plane is None else _place(self.plane)
 
 
 def read_images(names: Iterable[str], open_file: Opener) -> tuple[list[Image], dict[str, str]]:
@@ -90,6 +87,7 @@ def read_images(names: Iterable[str], open_file: Opener) -> tuple[list[Image], d
     """
     images: list[Image] = []
     unread: dict[str, str] = {}
+    converter = Converter()
     with quiet_pydicom():
         for name in names:
             start = None
@@ -100,9 +98,9 @@ def read_images(names: Iterable[str], open_file: Opener) -> tuple[list[Image], d
                     # Without a preamble, a data set starts with group 2 or 8.
                     if start[128:] == b"DICM" or start[:2] in (b"\x02\x00", b"\x08\x00"):
                         stream.seek(0)
-                        header = read_header(stream)
-                        syntax = transfer_syntax(header)
-                        images += [_image(tags, name, frame, syntax) for frame, tags in enumerate(frames_of(header))]
+                        header = read_header(stream, converter)
+                        frames = enumerate(frames_of(header.attributes))
+                        images += [_image(tags, name, frame, header) for frame, tags in frames]
             except Exception as error:  # Damage raises anything.
                 if start is None:
                     unread[name] = "unreadable"
@@ -111,7 +109,7 @@ def read_images(names: Iterable[str], open_file: Opener) -> tuple[list[Image], d
     return images, unread
 
 
-def _image(tags: Tags, name: str, frame: int, syntax: UID) -> Image:
+def _image(tags: Tags, name: str, frame: int, header: Header) -> Image:
     size = (int(tags.number("Columns") or 0), int(tags.number("Rows") or 0))
     plane = _plane(*map(tags.numbers, ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")), size)
     series_number, time_ms = tags.number("SeriesNumber"), tags.number("TriggerTime", "NominalCardiacTriggerDelayTime")
@@ -126,10 +124,10 @@ def _image(tags: Tags, name: str, frame: int, syntax: UID) -> Image:
         frame=frame,
         patient=_shared((tags.text("PatientID"), tags.text("PatientName"))),
         visit=_shared(Visit._make(visit)),
-        study_uid=_shared(tags.text("StudyInstanceUID")),
-        series_uid=_shared(tags.text("SeriesInstanceUID")),
+        study_uid=tags.text("StudyInstanceUID"),
+        series_uid=tags.text("SeriesInstanceUID"),
         series_number=None if series_number is None else int(series_number),
-        description=_shared(tags.text("SeriesDescription")),
+        description=tags.text("SeriesDescription"),
         instance_uid=tags.text("SOPInstanceUID"),
         acquired=(series_number or 0, _clock(tags), *position),
         protocol=(
@@ -137,6 +135,7 @@ def _image(tags: Tags, name: str, frame: int, syntax: UID) -> Image:
             (tags.number("FlipAngle") or 90) < SPOILED_BELOW_DEGREES,
         ),
         plane=plane,
+        place=() if plane is None else _place(plane),
         unusable=_unusable(tags, plane),
         thickness_mm=tags.number("SliceThickness"),
         time_ms=None if time_ms is None else round(time_ms, 3),
@@ -148,8 +147,8 @@ def _image(tags: Tags, name: str, frame: int, syntax: UID) -> Image:
         cycle_ms=tags.number("NominalInterval", "RRIntervalTimeNominal", within=CYCLE_MS),
         heart_rate_bpm=tags.number("HeartRate", within=(60_000 / CYCLE_MS[1], 60_000 / CYCLE_MS[0])),
         declared_phases=tags.number("CardiacNumberOfImages"),
-        syntax=_shared(syntax),
-        bits=tags.number("BitsStored"),
+        encoding=_shared(header.encoding),
+        header_end=header.end,
         rescale=(tags.number("RescaleSlope") or 1.0, tags.number("RescaleIntercept") or 0.0),
         inverted=tags.text("PhotometricInterpretation") == "MONOCHROME1",
     )

@@ -1,21 +1,28 @@
 """The pixels of DICOM cines."""
 
+import os
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from typing import IO
+from collections.abc import Container, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import IO, BinaryIO
 
 import numpy as np
 from pydicom import dcmread, uid
-from pydicom.pixels import iter_pixels
+from pydicom.pixels import get_decoder, iter_pixels
 
 from lvbundle.errors import InputError
 from lvbundle.io.dicom.cines import CineImages, group_by
 from lvbundle.io.dicom.images import Image
+from lvbundle.io.dicom.parsing import Encoding
 from lvbundle.io.dicom.stream import pixel_stream, quiet_pydicom
-from lvbundle.io.files import Opener
+from lvbundle.io.files import Opener, opened
+from lvbundle.io.transposing import copy_transposed
 from lvbundle.study import SourceImage
 
+MOST_THREADS = 4
 _READABLE_SYNTAXES = {
     *(*uid.UncompressedTransferSyntaxes, *uid.RLETransferSyntaxes, *uid.JPEGTransferSyntaxes),
     *(*uid.JPEGLSTransferSyntaxes, uid.JPEG2000Lossless, uid.JPEG2000),
@@ -23,31 +30,43 @@ _READABLE_SYNTAXES = {
 }
 
 
-def read_pixels(images: Sequence[Image], open_file: Opener) -> dict[Image, np.ndarray]:
-    """The stored values [row, column] of each image that is whole. A file is read once, a frame at a time."""
-    for image in images:
-        _require_codec(image)
-    pixels: dict[Image, np.ndarray] = {}
-    with quiet_pydicom():
-        for in_file in group_by(images, lambda image: image.file):
-            try:
-                with open_file(in_file[0].file) as file:
-                    whole = dict(_decode(file, in_file))
-                    while file.read(2**20):  # A zip compares its checksum at the end.
-                        pass
-                pixels |= whole
-            except (OSError, EOFError, zipfile.BadZipFile, zlib.error):
-                continue
-    return pixels
+def read_pixels(cines: Sequence[CineImages], container: Path) -> tuple[dict[CineImages, np.ndarray], set[Image]]:
+    """Each cine's rescaled values, float32 [image, x, y], and the images that are whole. The rest hold anything."""
+    for encoding in dict.fromkeys(image.encoding for cine in cines for image in cine.images):
+        _require_codec(encoding)
+    pixels = {cine: np.empty((len(cine.images), *cine.plane.shape), np.float32) for cine in cines}
+    frames = {image: frame for cine in cines for image, frame in zip(cine.images, pixels[cine], strict=True)}
+    files = group_by(frames, lambda image: image.file)
+    with opened(container) as open_file, ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+        # Only unzipping gains from threads: the codecs hold Python's lock.
+        each = map if container.is_dir() else pool.map
+        return pixels, set().union(*each(partial(_read_file, open_file, frames), files))
+
+
+def _read_file(open_file: Opener, frames: dict[Image, np.ndarray], images: list[Image]) -> list[Image]:
+    """Fills the frames of one file's images, in one pass, and returns those that are whole."""
+    whole = []
+    try:
+        with quiet_pydicom(), open_file(images[0].file) as file:
+            for image, values in _decode(file, images):
+                frame = frames[image]
+                copy_transposed(values, frame)
+                if image.rescale != (1, 0):
+                    frame *= image.rescale[0]
+                    frame += image.rescale[1]
+                whole.append(image)
+            while file.read(2**16):  # A zip compares its checksum at the end.
+                pass
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error):
+        return []
+    return whole
 
 
 def _decode(file: IO[bytes], images: list[Image]) -> Iterator[tuple[Image, np.ndarray]]:
-    """Up to the first frame that is damaged or cut short."""
-    wanted, syntax, stream = {image.frame: image for image in images}, images[0].syntax, pixel_stream(file)
+    """The stored values [row, column], up to the first frame that is damaged or cut short."""
+    wanted = {image.frame: image for image in images}
     try:
-        source = dcmread(stream) if syntax.is_deflated else stream
-        frames = iter_pixels(source, transfer_syntax_uid=syntax)
-        for index, values in zip(range(max(wanted) + 1), frames, strict=False):
+        for index, values in zip(range(max(wanted) + 1), _frames(pixel_stream(file), images[0]), strict=False):
             if (image := wanted.get(index)) and image.plane:
                 yield image, values.reshape(image.plane.shape[::-1])
     except (MemoryError, zipfile.BadZipFile, zlib.error):
@@ -56,32 +75,41 @@ def _decode(file: IO[bytes], images: list[Image]) -> Iterator[tuple[Image, np.nd
         return
 
 
-def _require_codec(image: Image) -> None:
+def _frames(stream: BinaryIO, image: Image) -> Iterator[np.ndarray]:
+    syntax, lead, options = image.encoding
+    if syntax == uid.DeflatedExplicitVRLittleEndian:
+        yield from iter_pixels(dcmread(stream))
+        return
+    stream.seek(image.header_end)
+    if stream.read(len(lead)) == lead:  # Or the file has changed since its header was read.
+        yield from (values for values, _ in get_decoder(syntax).iter_array(stream, **dict(options)))
+
+
+def _require_codec(encoding: Encoding) -> None:
+    with quiet_pydicom():
+        syntax = uid.UID(encoding.syntax)
+    bits = dict(encoding.options).get("bits_stored")
     # The only decoder of lossy 12-bit JPEG is under the GPL.
-    if image.syntax not in _READABLE_SYNTAXES or (image.syntax == uid.JPEGExtended12Bit and (image.bits or 0) > 8):
-        name = image.syntax.name if image.syntax.keyword else "a private transfer syntax"
+    if syntax not in _READABLE_SYNTAXES or (syntax == uid.JPEGExtended12Bit and bits in range(9, 65)):
+        name = syntax.name if syntax.keyword else "a private transfer syntax"
         raise InputError(f"The images are compressed as {name}, which cannot be read; export them uncompressed.")
 
 
 def take_frames(
-    cine: CineImages, pixels: dict[Image, np.ndarray], phases: int
+    cine: CineImages, pixels: np.ndarray, readable: Container[Image], phases: int
 ) -> tuple[np.ndarray, tuple[SourceImage | None, ...]]:
-    """float32 [phase, x, y], brighter for more signal, and each frame's source. They are taken out of `pixels`.
+    """float32 [phase, x, y], brighter for more signal, and each frame's source. It uses up the cine's `pixels`.
 
     A cine that has another number of phases, or lacks some, is interpolated in time.
     """
-    whole = {slot: image for slot, image in zip(cine.slots, cine.images, strict=True) if image in pixels}
+    whole = {slot: image for slot, image in zip(cine.slots, cine.images, strict=True) if image in readable}
     images = list(whole.values())
-    frames = np.empty((len(images), *cine.plane.shape), np.float32)
-    for frame, image in zip(frames, images, strict=True):
-        frame[:] = pixels.pop(image).T
-        frame *= -image.rescale[0] if image.inverted else image.rescale[0]
-        frame += -image.rescale[1] if image.inverted else image.rescale[1]
+    frames = pixels if len(images) == len(pixels) else pixels[[image in readable for image in cine.images]]
     if inverted := [frame for frame, image in zip(frames, images, strict=True) if image.inverted]:
         # No attribute says which value was no signal, so the cine's darkest is taken for it.
-        darkest = min(frame.min() for frame in inverted)
+        darkest = max(frame.max() for frame in inverted)
         for frame in inverted:
-            frame -= darkest
+            np.subtract(darkest, frame, out=frame)
 
     slots = list(whole)
     if cine.closed:

@@ -14,7 +14,6 @@ from lvbundle.io.dicom.gaps import spans_heartbeat
 from lvbundle.io.dicom.images import Image
 from lvbundle.io.dicom.pixels import read_pixels, take_frames
 from lvbundle.io.dicom.selection import Selection, select
-from lvbundle.io.files import opened
 from lvbundle.io.limits import LEAST_SLICES, check_pixel_count
 from lvbundle.roles import Roles
 from lvbundle.study import Cine, Study
@@ -33,11 +32,10 @@ def read_study(images: Sequence[Image], container: Path, name: str, faults: Coll
     used = [cine for cine in (*stack.cines, *selection.crossing) if len(cine.images) >= cine.phases / 2]
     check_pixel_count(sum(max(phases, cine.phases) * math.prod(cine.plane.shape) for cine in used), name)
     check_pixel_count(phases * math.prod(grid.shape), name)
-    with opened(container) as open_file:
-        pixels = read_pixels([image for cine in used for image in cine.images], open_file)
+    pixels, readable = read_pixels(used, container)
 
     def is_lost(cine: CineImages) -> bool:
-        return sum(image in pixels for image in cine.images) < cine.phases / 2
+        return sum(image in readable for image in cine.images) < cine.phases / 2
 
     if lost := list(filter(is_lost, stack.cines)):
         if len(lost) > MOST_LOST_SHARE * len(stack.cines):
@@ -53,7 +51,7 @@ def read_study(images: Sequence[Image], container: Path, name: str, faults: Coll
     if chosen := next((cine for cine in damaged if selection.crossing[cine]), None):
         raise InputError(f"Most images of series {chosen.images[0].series_number} are damaged; choose another series.")
     long_axes = [cine for cine in selection.crossing if cine not in damaged]
-    gaps = list(frame_flags(stack, grid, long_axes, pixels))
+    gaps = list(frame_flags(stack, grid, long_axes, readable))
     if left_out := [*selection.remnants(), *(image for cine in damaged for image in cine.images)]:
         gaps.append(damage_flag(left_out))
     if faults and not gaps:
@@ -61,7 +59,7 @@ def read_study(images: Sequence[Image], container: Path, name: str, faults: Coll
     index_of = {image: index for index, members in enumerate(selection.members) for image in members}
 
     def load(cine: CineImages) -> Cine:
-        frames, sources = take_frames(cine, pixels, phases)
+        frames, sources = take_frames(cine, pixels.pop(cine), readable, phases)
         series = tuple(sorted({index_of[image] for image in cine.images}))
         return Cine(frames, cine.plane, series, sources, selection.crossing.get(cine))
 

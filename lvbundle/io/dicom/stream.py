@@ -1,11 +1,12 @@
 """What stands between pydicom and a file, so that no file costs more than its limits allow."""
 
 import logging
+import threading
 import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, BinaryIO, cast
+from typing import IO, Any, BinaryIO, cast
 
 from lvbundle.errors import InputError
 from lvbundle.io.limits import MAX_HEADER_BYTES, MAX_INFLATED_BYTES
@@ -25,7 +26,7 @@ class _Stream:
         return self.position
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        self.position = offset + (0, self.position)[whence]
+        self.position = self.position + offset if whence else offset
         return self.position
 
     def read(self, size: int = -1) -> bytes:
@@ -61,10 +62,16 @@ class _Header(_Stream):
         self.spent += size
         if self.spent > MAX_HEADER_BYTES:
             raise InputError(f"damaged, or with a header over the limit of {MAX_HEADER_BYTES >> 20} MiB")
-        before, self.last = self.last, super().read(size)
-        if before == self.last == _NO_TAG:
+        offset = self.position - self.start
+        if 0 <= offset <= offset + size <= len(self.held):  # Spares a call for nearly every element.
+            data = self.held[offset : offset + size]
+            self.position += size
+        else:
+            data = super().read(size)
+        if data == _NO_TAG == self.last:
             raise EOFError  # An interrupted copy, filled with zeros.
-        return self.last
+        self.last = data
+        return data
 
 
 class _Pixels(_Stream):
@@ -86,11 +93,29 @@ def pixel_stream(file: IO[bytes]) -> BinaryIO:
 
 @contextmanager
 def quiet_pydicom() -> Iterator[None]:
-    """pydicom warns of every malformed date and UID, and quotes the values, which may identify a patient."""
-    logger = logging.getLogger("pydicom")
-    was_disabled, logger.disabled = logger.disabled, True
+    """pydicom warns of every malformed date and UID, and quotes the values, which may identify a patient.
+
+    This silences the calling thread alone. Warning filters cannot: all threads share them, and any thread that leaves
+    `catch_warnings` puts back the ones that it found.
+    """
+    with _lock:
+        if not _quiet_threads:
+            warnings.warn = _warn_unless_quiet
+        _quiet_threads.append(threading.get_ident())
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        yield
     finally:
-        logger.disabled = was_disabled
+        with _lock:
+            _quiet_threads.remove(threading.get_ident())
+            if not _quiet_threads:
+                warnings.warn = _warn
+
+
+def _warn_unless_quiet(message: Any, category: Any = None, stacklevel: int = 1, *args: Any, **kwargs: Any) -> None:
+    if threading.get_ident() not in _quiet_threads:
+        _warn(message, category, max(stacklevel, 1) + 1, *args, **kwargs)
+
+
+_lock, _warn = threading.Lock(), warnings.warn
+_quiet_threads: list[int] = []
+logging.getLogger("pydicom").addFilter(lambda _: threading.get_ident() not in _quiet_threads)

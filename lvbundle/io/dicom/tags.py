@@ -1,30 +1,34 @@
 """The attributes of each frame of a DICOM file, classic or enhanced."""
 
-from collections.abc import Iterator
-from typing import Any, BinaryIO
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-import numpy as np
-from pydicom import uid
-from pydicom.dataset import Dataset, FileDataset
-from pydicom.filereader import read_partial
+from pydicom.charset import default_encoding
+from pydicom.datadict import keyword_dict
+from pydicom.dataelem import DataElement, RawDataElement, convert_raw_data_element
+from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
-from pydicom.tag import Tag
+from pydicom.tag import BaseTag
 
 _KEYWORDS = [
     *("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "PatientAge", "PatientSize", "PatientWeight"),
     *("StudyDate", "StudyTime", "StudyInstanceUID", "SeriesInstanceUID", "SeriesNumber", "SeriesDescription"),
+    *("MediaStorageSOPClassUID", "TransferSyntaxUID"),
     *("SOPClassUID", "SOPInstanceUID", "InstanceNumber", "ConcatenationFrameOffsetNumber", "Modality"),
     *("AcquisitionTime", "AcquisitionDateTime", "FrameAcquisitionDateTime"),
     *("ImageType", "FrameType", "ComplexImageComponent", "AcquisitionContrast", "Tagging", "InversionRecovery"),
     *("ScanningSequence", "SequenceName", "PulseSequenceName", "FlipAngle"),
     *("Rows", "Columns", "SamplesPerPixel", "BitsStored", "NumberOfFrames", "PhotometricInterpretation"),
+    *("BitsAllocated", "PixelRepresentation", "ExtendedOffsetTable", "ExtendedOffsetTableLengths"),
     *("RescaleSlope", "RescaleIntercept"),
     *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness"),
     *("TriggerTime", "NominalCardiacTriggerDelayTime", "NominalPercentageOfCardiacPhase", "DimensionIndexValues"),
     *("TemporalPositionIndex", "TemporalPositionIdentifier", "CardiacNumberOfImages"),
     *("NominalInterval", "RRIntervalTimeNominal", "HeartRate"),
-    *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
 ]
+_SHARED, _PER_FRAME = "SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"
 _FUNCTIONAL_GROUPS = [
     *("PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence", "FrameContentSequence"),
     *("CardiacSynchronizationSequence", "PixelValueTransformationSequence", "MRImageFrameTypeSequence"),
@@ -32,78 +36,117 @@ _FUNCTIONAL_GROUPS = [
     # A legacy converted file keeps the rest of its classic attributes in these.
     *("UnassignedPerFrameConvertedAttributesSequence", "UnassignedSharedConvertedAttributesSequence"),
 ]
-_TAGS = {keyword: Tag(keyword) for keyword in _KEYWORDS}
-_GROUP_TAGS = [Tag(keyword) for keyword in _FUNCTIONAL_GROUPS]
-_PIXEL_TAGS = {0x7FE00008, 0x7FE00009, 0x7FE00010}
-_MR_IMAGES = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
+_SEQUENCES = {_SHARED, _PER_FRAME, *_FUNCTIONAL_GROUPS}
+# Plain integers, as pydicom's tags are slow to compare.
+_KEYWORD_OF = {keyword_dict[keyword]: keyword for keyword in (*_KEYWORDS, *_SEQUENCES)}
+HEADER_TAGS: list[BaseTag | int] = [tag for tag, keyword in _KEYWORD_OF.items() if keyword not in _FUNCTIONAL_GROUPS]
 LARGEST_NUMBER = 1e12
 """No attribute that is read here means anything beyond this."""
+REMEMBERED_VALUES = 4096
+LONGEST_REMEMBERED_BYTES = 1024
+
+
+class Attribute(NamedTuple):
+    values: tuple[Any, ...] = ()
+    """Those of a sequence are layers."""
+    text: str = ""
+    numbers: tuple[float, ...] = ()
+
+
+Layer = dict[str, Attribute]
+"""A data set's attributes by keyword. Empty or malformed counts as absent."""
+_ABSENT = Attribute()
 
 
 class Tags:
-    """Looks in a frame's own functional groups, then the shared ones, then the header. Malformed counts as absent."""
+    """Looks in a frame's own functional groups, then the shared ones, then the header."""
 
-    def __init__(self, layers: list[Dataset]) -> None:
-        self.layers = [(layer.keys(), layer) for layer in layers]
+    def __init__(self, *layers: Layer) -> None:
+        self.layers = layers
 
-    def values(self, *keywords: str) -> list[Any]:
-        """Of the first of these in the first place that has any."""
-        for present, layer in self.layers:
-            for tag in map(_TAGS.__getitem__, keywords):
-                if tag in present:
-                    try:
-                        value = layer[tag].value
-                    except Exception:  # pydicom converts on first use, and raises anything.
-                        continue
-                    if value is not None and value != "":
-                        return list(value) if isinstance(value, MultiValue | list) else [value]
-        return []
+    def _find(self, keywords: Sequence[str]) -> Attribute:
+        """The first of these in the first place that has any."""
+        for layer in self.layers:
+            for keyword in keywords:
+                if keyword in layer:
+                    return layer[keyword]
+        return _ABSENT
+
+    def values(self, *keywords: str) -> tuple[Any, ...]:
+        return self._find(keywords).values
 
     def text(self, *keywords: str) -> str:
-        return "\\".join(map(str, self.values(*keywords)))
+        return self._find(keywords).text
 
     def numbers(self, *keywords: str) -> tuple[float, ...]:
-        try:
-            numbers = tuple(map(float, self.values(*keywords)))
-        except (TypeError, ValueError):
-            return ()
-        return numbers if all(abs(number) < LARGEST_NUMBER for number in numbers) else ()
+        return self._find(keywords).numbers
 
-    def number(self, *keywords: str, within: tuple[float, float] = (-np.inf, np.inf)) -> float | None:
-        numbers = self.numbers(*keywords)
+    def number(self, *keywords: str, within: tuple[float, float] = (-math.inf, math.inf)) -> float | None:
+        numbers = self._find(keywords).numbers
         return numbers[0] if len(numbers) == 1 and within[0] <= numbers[0] <= within[1] else None
 
 
-def read_header(file: BinaryIO) -> FileDataset:
-    """Raises EOFError for an MR image that ends before its pixels."""
-    reached: list[int] = []
-
-    def at_pixels(tag: int, *_: object) -> bool:
-        if int(tag) in _PIXEL_TAGS:
-            reached.append(tag)
-        return int(tag) in _PIXEL_TAGS
-
-    header = read_partial(file, at_pixels, force=True, specific_tags=list(_TAGS.values()))
-    if not reached:
-        kind = header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or ""
-        if any(image.startswith(kind) for image in _MR_IMAGES):  # The UID itself may be cut short.
-            raise EOFError
-    return header
+def frames_of(header: Layer) -> Iterator[Tags]:
+    if "SOPClassUID" in header or "Rows" in header:
+        shared = [item for groups in header.get(_SHARED, _ABSENT).values for item in _items(groups)]
+        for own in header.get(_PER_FRAME, _ABSENT).values or [{}]:
+            yield Tags(*_items(own), *shared, header)
 
 
-def transfer_syntax(header: FileDataset) -> uid.UID:
-    implied = uid.ImplicitVRLittleEndian if header.original_encoding[0] else uid.ExplicitVRLittleEndian
-    return header.file_meta.get("TransferSyntaxUID") or implied
+def _items(groups: Layer) -> list[Layer]:
+    return [item for keyword in _FUNCTIONAL_GROUPS if keyword in groups for item in groups[keyword].values[:1]]
 
 
-def frames_of(header: Dataset) -> Iterator[Tags]:
-    if "SOPClassUID" not in header and "Rows" not in header:
-        return
-    shared = [item for groups in header.get("SharedFunctionalGroupsSequence") or [] for item in _items(groups)]
-    for own in header.get("PerFrameFunctionalGroupsSequence") or [None]:
-        yield Tags([*(_items(own) if own else []), *shared, header])
+class Converter:
+    """From pydicom's elements to layers. The files of a search repeat most values, and each is converted once."""
+
+    def __init__(self) -> None:
+        self._remembered = lru_cache(REMEMBERED_VALUES)(self._from_bytes)
+
+    def layer(self, elements: Iterable[RawDataElement | DataElement], encodings: Sequence[str] = ()) -> Layer:
+        layer, encodings = {}, tuple(encodings)
+        for element in elements:
+            if keyword := _KEYWORD_OF.get(int(element.tag)):
+                if isinstance(element, RawDataElement):
+                    value = element.value or b""
+                    convert = self._remembered if len(value) <= LONGEST_REMEMBERED_BYTES else self._from_bytes
+                    attribute = convert(
+                        keyword, element.VR, value, element.is_implicit_VR, element.is_little_endian, encodings
+                    )
+                else:
+                    attribute = self._attribute(keyword, element.value)
+                if attribute is not _ABSENT:
+                    layer[keyword] = attribute
+        return layer
+
+    def layer_of(self, dataset: Dataset) -> Layer:
+        encodings = dataset.original_character_set
+        return self.layer(dataset.values(), [encodings] if isinstance(encodings, str) else encodings)
+
+    def _from_bytes(
+        self, keyword: str, vr: str | None, value: bytes, implicit: bool, little_endian: bool, encodings: Sequence[str]
+    ) -> Attribute:
+        raw = RawDataElement(BaseTag(keyword_dict[keyword]), vr, len(value), value, 0, implicit, little_endian)
+        try:
+            element = convert_raw_data_element(raw, encoding=list(encodings) or default_encoding)
+        except Exception:  # pydicom raises anything.
+            if keyword in _SEQUENCES:
+                raise
+            return _ABSENT
+        return self._attribute(keyword, element.value)
+
+    def _attribute(self, keyword: str, value: Any) -> Attribute:
+        if value is None or value == "":
+            return _ABSENT
+        if keyword in _SEQUENCES:
+            return Attribute(tuple(map(self.layer_of, value)))
+        values = tuple(value) if isinstance(value, MultiValue | list) else (value,)
+        return Attribute(values, "\\".join(map(str, values)), _numbers(values))
 
 
-def _items(groups: Dataset) -> list[Dataset]:
-    present = groups.keys()
-    return [item for tag in _GROUP_TAGS if tag in present for item in groups[tag].value[:1]]
+def _numbers(values: Iterable[Any]) -> tuple[float, ...]:
+    try:
+        numbers = tuple(map(float, values))
+    except (TypeError, ValueError):
+        return ()
+    return numbers if all(abs(number) < LARGEST_NUMBER for number in numbers) else ()
