@@ -104,11 +104,12 @@ def read_study(path: Path) -> Study:
         grid=Grid(volume.affine, (*plane.shape, slices), tuple(range(slices)), volume.header, volume.file_axes),
         series=(Series(None, "", "short_axis", "An image file is taken to be a short-axis stack.", slices, phases),),
     )
+    study = replace(study, periodic=images_close_the_cycle(study))
     if step_ms := _time_step_ms(volume):
         return replace(
             study,
             phase_times_ms=tuple(round(phase * step_ms, 2) for phase in range(phases)),
-            heart_rate_bpm=round(60_000 / (phases * step_ms), 2) if images_close_the_cycle(study) else None,
+            heart_rate_bpm=round(60_000 / (phases * step_ms), 2) if study.periodic else None,
         )
     return study
 

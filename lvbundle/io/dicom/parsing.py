@@ -11,6 +11,7 @@ from lvbundle.io.dicom.stream import header_stream
 from lvbundle.io.dicom.tags import HEADER_TAGS, Converter, Layer, Tags
 
 _PIXEL_KEYWORDS = {0x7FE00008: "FloatPixelData", 0x7FE00009: "DoubleFloatPixelData", 0x7FE00010: "PixelData"}
+_IMPLICIT_LEAD_BYTES, _EXPLICIT_LEAD_BYTES = 8, 12
 _MR_IMAGES = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
 _DECODER_OPTIONS = {
     "Rows": "rows",
@@ -29,7 +30,7 @@ class Encoding(NamedTuple):
 
     syntax: str
     lead: bytes
-    """The tag and length that stand before them."""
+    """The tag, VR and length that stand before them."""
     options: tuple[tuple[str, Any], ...]
     """For pydicom's decoders."""
 
@@ -53,7 +54,7 @@ def read_header(stream: BinaryIO, converter: Converter) -> Header:
 
     def at_pixels(tag: int, vr: str | None, length: int) -> bool:
         if tag in _PIXEL_KEYWORDS:
-            pixels.update(pixel_keyword=_PIXEL_KEYWORDS[int(tag)], pixel_vr=vr, start=stream.tell())
+            pixels.update(pixel_keyword=_PIXEL_KEYWORDS[int(tag)], pixel_vr=vr)
             return True
         return False
 
@@ -65,7 +66,7 @@ def read_header(stream: BinaryIO, converter: Converter) -> Header:
         kind = Tags(meta, attributes).text("MediaStorageSOPClassUID", "SOPClassUID")
         if any(image.startswith(kind) for image in _MR_IMAGES):  # The UID itself may be cut short.
             raise EOFError
-    lead = stream.read(pixels.pop("start", end) - end)
+    lead = stream.read(_IMPLICIT_LEAD_BYTES if dataset.original_encoding[0] else _EXPLICIT_LEAD_BYTES)
     options = tuple((_decoder_options(attributes) | pixels).items())
     return Header(attributes, Encoding(syntax, lead, options), end)
 

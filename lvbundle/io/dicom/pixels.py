@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, BinaryIO
 
 import numpy as np
-from pydicom import dcmread, uid
+from pydicom import config, dcmread, uid
 from pydicom.pixels import get_decoder, iter_pixels
 
 from lvbundle.errors import InputError
@@ -86,8 +86,7 @@ def _frames(stream: BinaryIO, image: Image) -> Iterator[np.ndarray]:
 
 
 def _require_codec(encoding: Encoding) -> None:
-    with quiet_pydicom():
-        syntax = uid.UID(encoding.syntax)
+    syntax = uid.UID(encoding.syntax, config.IGNORE)
     bits = dict(encoding.options).get("bits_stored")
     # The only decoder of lossy 12-bit JPEG is under the GPL.
     if syntax not in _READABLE_SYNTAXES or (syntax == uid.JPEGExtended12Bit and bits in range(9, 65)):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import mode
 
+from lvbundle.cycle import images_close_the_cycle
 from lvbundle.errors import InputError
 from lvbundle.io.dicom import facts
 from lvbundle.io.dicom.cines import LEAST_CINE_FRAMES, CineImages
@@ -64,13 +65,12 @@ def read_study(images: Sequence[Image], container: Path, name: str, faults: Coll
         return Cine(frames, cine.plane, series, sources, selection.crossing.get(cine))
 
     first = stack.cines[0].images[0]
-    return Study(
+    study = Study(
         short_axis=tuple(map(load, stack.cines)),
         slice_distance_mm=stack.distance_mm,
         grid=grid,
         long_axis=tuple(map(load, long_axes)),
         series=selection.series(damaged),
-        periodic=spans_heartbeat(stack),
         flags=(*spacing_flags(stack, grid), *choice_flags(selection, roles), *gaps),
         subject=facts.subject_of(first.visit),
         identifiers=facts.identifiers_of(first),
@@ -78,6 +78,7 @@ def read_study(images: Sequence[Image], container: Path, name: str, faults: Coll
         phase_times_ms=facts.phase_times_ms(stack.cines, phases),
         container=container,
     )
+    return replace(study, periodic=spans_heartbeat(stack) and images_close_the_cycle(study))
 
 
 def _without(gone: set[Image], images: Sequence[Image]) -> list[Image]:
