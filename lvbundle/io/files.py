@@ -1,13 +1,16 @@
 """Files in a container, which is a folder or a zip. A zip is read in place: nothing is unpacked to disk."""
 
 import os
+import sys
+import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from lvbundle.errors import InputError
 from lvbundle.io.limits import MAX_FILES, MAX_INFLATED_BYTES, MAX_UNPACKED_BYTES
@@ -15,6 +18,9 @@ from lvbundle.io.limits import MAX_FILES, MAX_INFLATED_BYTES, MAX_UNPACKED_BYTES
 Opener = Callable[[str], IO[bytes]]
 KEPT_OPEN_FILES = 5_000
 """A zip with more holds many studies, and its index is not parsed anew for each."""
+MOST_THREADS = 4
+_THREADS_MAY_SHARE = not ((3, 12) <= sys.version_info < (3, 12, 9) or (3, 13) <= sys.version_info < (3, 13, 2))
+"""In these Pythons, members of one zip that are read at once disturb each other's position."""
 _STREAMED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 """zipfile unpacks the other methods without a bound on memory."""
 
@@ -32,6 +38,13 @@ def opened(container: Path) -> Iterator[Opener]:
     else:
         with _archive(container) as archive:
             yield archive.open
+
+
+@contextmanager
+def mapper(container: Path) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` for work on its files. Only unzipping gains from threads: the DICOM codecs hold Python's lock."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+        yield pool.map if _THREADS_MAY_SHARE and not container.is_dir() else map
 
 
 def names_in_zip(path: Path) -> list[str]:
@@ -56,7 +69,8 @@ def names_in_zip(path: Path) -> list[str]:
 def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         status = path.stat()
-        archive = _latest_zip(path, (status.st_mtime_ns, status.st_size, os.getpid()))
+        owner = (os.getpid(), _THREADS_MAY_SHARE or threading.get_ident())
+        archive = _latest_zip(path, (status.st_mtime_ns, status.st_size, *owner))
     except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path.name} is not a readable zip; copy or export it again.") from error
     try:

@@ -66,7 +66,8 @@ def read_header(stream: BinaryIO, converter: Converter) -> Header:
         kind = Tags(meta, attributes).text("MediaStorageSOPClassUID", "SOPClassUID")
         if any(image.startswith(kind) for image in _MR_IMAGES):  # The UID itself may be cut short.
             raise EOFError
-    lead = stream.read(_IMPLICIT_LEAD_BYTES if dataset.original_encoding[0] else _EXPLICIT_LEAD_BYTES)
+    lead_bytes = _IMPLICIT_LEAD_BYTES if dataset.original_encoding[0] else _EXPLICIT_LEAD_BYTES
+    lead = stream.read(lead_bytes) if pixels else b""
     options = tuple((_decoder_options(attributes) | pixels).items())
     return Header(attributes, Encoding(syntax, lead, options), end)
 

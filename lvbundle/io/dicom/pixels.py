@@ -1,10 +1,8 @@
 """The pixels of DICOM cines."""
 
-import os
 import zipfile
 import zlib
 from collections.abc import Container, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import IO, BinaryIO
@@ -17,12 +15,11 @@ from lvbundle.errors import InputError
 from lvbundle.io.dicom.cines import CineImages, group_by
 from lvbundle.io.dicom.images import Image
 from lvbundle.io.dicom.parsing import Encoding
-from lvbundle.io.dicom.stream import pixel_stream, quiet_pydicom
-from lvbundle.io.files import Opener, opened
+from lvbundle.io.dicom.stream import BLOCK_BYTES, pixel_stream, quiet_pydicom
+from lvbundle.io.files import Opener, mapper, opened
 from lvbundle.io.transposing import copy_transposed
 from lvbundle.study import SourceImage
 
-MOST_THREADS = 4
 _READABLE_SYNTAXES = {
     *(*uid.UncompressedTransferSyntaxes, *uid.RLETransferSyntaxes, *uid.JPEGTransferSyntaxes),
     *(*uid.JPEGLSTransferSyntaxes, uid.JPEG2000Lossless, uid.JPEG2000),
@@ -37,9 +34,7 @@ def read_pixels(cines: Sequence[CineImages], container: Path) -> tuple[dict[Cine
     pixels = {cine: np.empty((len(cine.images), *cine.plane.shape), np.float32) for cine in cines}
     frames = {image: frame for cine in cines for image, frame in zip(cine.images, pixels[cine], strict=True)}
     files = group_by(frames, lambda image: image.file)
-    with opened(container) as open_file, ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
-        # Only unzipping gains from threads: the codecs hold Python's lock.
-        each = map if container.is_dir() else pool.map
+    with opened(container) as open_file, mapper(container) as each:
         return pixels, set().union(*each(partial(_read_file, open_file, frames), files))
 
 
@@ -80,7 +75,8 @@ def _frames(stream: BinaryIO, image: Image) -> Iterator[np.ndarray]:
     if syntax == uid.DeflatedExplicitVRLittleEndian:
         yield from iter_pixels(dcmread(stream))
         return
-    stream.seek(image.header_end)
+    for start in range(0, image.header_end, BLOCK_BYTES):  # After a seek, a zip may not compare its checksum.
+        stream.read(min(BLOCK_BYTES, image.header_end - start))
     if stream.read(len(lead)) == lead:  # Or the file has changed since its header was read.
         yield from (values for values, _ in get_decoder(syntax).iter_array(stream, **dict(options)))
 
@@ -105,7 +101,7 @@ def take_frames(
     images = list(whole.values())
     frames = pixels if len(images) == len(pixels) else pixels[[image in readable for image in cine.images]]
     if inverted := [frame for frame, image in zip(frames, images, strict=True) if image.inverted]:
-        # No attribute says which value was no signal, so the cine's darkest is taken for it.
+        # No attribute says which value was no signal, so the cine's highest, which is its darkest, is taken for it.
         darkest = max(frame.max() for frame in inverted)
         for frame in inverted:
             np.subtract(darkest, frame, out=frame)
