@@ -89,7 +89,8 @@ class Tags:
 def frames_of(header: Layer) -> Iterator[Tags]:
     if "SOPClassUID" in header or "Rows" in header:
         shared = [item for groups in header.get(_SHARED, _ABSENT).values for item in _items(groups)]
-        for own in header.get(_PER_FRAME, _ABSENT).values or [{}]:
+        frames: Sequence[Layer] = header.get(_PER_FRAME, _ABSENT).values or [{}]
+        for own in frames:
             yield Tags(*_items(own), *shared, header)
 
 
