@@ -6,11 +6,10 @@ import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO
 
 from lvbundle.errors import InputError
 from lvbundle.io.limits import MAX_FILES, MAX_INFLATED_BYTES, MAX_UNPACKED_BYTES
@@ -18,7 +17,6 @@ from lvbundle.io.limits import MAX_FILES, MAX_INFLATED_BYTES, MAX_UNPACKED_BYTES
 Opener = Callable[[str], IO[bytes]]
 KEPT_OPEN_FILES = 5_000
 """A zip with more holds many studies, and its index is not parsed anew for each."""
-MOST_THREADS = 4
 _THREADS_MAY_SHARE = not ((3, 12) <= sys.version_info < (3, 12, 9) or (3, 13) <= sys.version_info < (3, 13, 2))
 """In these Pythons, members of one zip that are read at once disturb each other's position."""
 _STREAMED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -38,13 +36,6 @@ def opened(container: Path) -> Iterator[Opener]:
     else:
         with _archive(container) as archive:
             yield archive.open
-
-
-@contextmanager
-def mapper(container: Path) -> Iterator[Callable[..., Iterator[Any]]]:
-    """A `map` for work on its files. Only unzipping gains from threads: the DICOM codecs hold Python's lock."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
-        yield pool.map if _THREADS_MAY_SHARE and not container.is_dir() else map
 
 
 def names_in_zip(path: Path) -> list[str]:

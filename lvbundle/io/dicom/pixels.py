@@ -3,7 +3,6 @@
 import zipfile
 import zlib
 from collections.abc import Container, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import IO, BinaryIO
 
@@ -16,7 +15,7 @@ from lvbundle.io.dicom.cines import CineImages, group_by
 from lvbundle.io.dicom.images import Image
 from lvbundle.io.dicom.parsing import Encoding
 from lvbundle.io.dicom.stream import BLOCK_BYTES, pixel_stream, quiet_pydicom
-from lvbundle.io.files import Opener, mapper, opened
+from lvbundle.io.files import Opener, opened
 from lvbundle.io.transposing import copy_transposed
 from lvbundle.study import SourceImage
 
@@ -33,16 +32,16 @@ def read_pixels(cines: Sequence[CineImages], container: Path) -> tuple[dict[Cine
         _require_codec(encoding)
     pixels = {cine: np.empty((len(cine.images), *cine.plane.shape), np.float32) for cine in cines}
     frames = {image: frame for cine in cines for image, frame in zip(cine.images, pixels[cine], strict=True)}
-    files = group_by(frames, lambda image: image.file)
-    with opened(container) as open_file, mapper(container) as each:
-        return pixels, set().union(*each(partial(_read_file, open_file, frames), files))
+    with opened(container) as open_file, quiet_pydicom():
+        files = group_by(frames, lambda image: image.file)
+        return pixels, {image for in_file in files for image in _read_file(in_file, open_file, frames)}
 
 
-def _read_file(open_file: Opener, frames: dict[Image, np.ndarray], images: list[Image]) -> list[Image]:
+def _read_file(images: list[Image], open_file: Opener, frames: dict[Image, np.ndarray]) -> list[Image]:
     """Fills the frames of one file's images, in one pass, and returns those that are whole."""
     whole = []
     try:
-        with quiet_pydicom(), open_file(images[0].file) as file:
+        with open_file(images[0].file) as file:
             for image, values in _decode(file, images):
                 frame = frames[image]
                 copy_transposed(values, frame)
