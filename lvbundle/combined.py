@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from lvbundle.refine.outlines import Outlines
 from lvbundle.regression.locate import Survey
-from lvbundle.regression.presence import appearance, slice_logits
+from lvbundle.regression.presence import appearances, slice_logits
 from lvbundle.result import ENDO, EPI, area_mm2
 from lvbundle.study import Flag, Study
 from lvbundle.unet import UNetMethod
@@ -30,16 +30,14 @@ MOST_LOGIT = 4.5
 class CombinedMethod(UNetMethod):
     """Both methods vote on which slices are ventricle, and the contours are their weighted mean."""
 
-    def _close_look(
-        self, study: Study, stack: StackModel, frame: HeartFrame, ends: list[int], survey: Survey
+    def _judged(
+        self, study: Study, found: Outlines, stack: StackModel, frame: HeartFrame, ends: list[int], survey: Survey
     ) -> tuple[Outlines, tuple[Flag, ...]]:
-        found, _ = super()._close_look(study, stack, frame, ends, survey)
-        looks = {
-            index: appearance(model.alone(ends), found.centres_mm[index], survey.zoom)
-            for index, model in enumerate(stack.slices)
-        }
+        found, _ = super()._judged(study, found, stack, frame, ends, survey)
+        looks = appearances(stack.slices, {index: found.centres_mm[index] for index in stack.near}, ends, survey.zoom)
         logits = slice_logits(looks, survey.fractions(study)).T.clip(-MOST_LOGIT, MOST_LOGIT)
-        polar_mm = np.array([look.radii_mm for look in looks.values()])
+        polar_mm = found.radii_mm.copy()
+        polar_mm[stack.near] = [look.radii_mm for look in looks.values()]
         changes_mm = polar_mm - found.radii_mm
         agreement = np.exp(-np.square(np.abs(changes_mm).mean(axis=(2, 3)) * survey.zoom / AGREEMENT_MM))
         # MB's contour stands in where it sees a ventricle, and the U-Net hardly does or its outline has collapsed.

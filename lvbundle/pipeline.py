@@ -1,6 +1,7 @@
 """From a study to its result. Every interface runs this."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import torch
@@ -66,7 +67,7 @@ class Pipeline:
         if not isinstance(networks, Networks):
             networks = load_networks(networks or options.SHIPPED_WEIGHTS)
         method = _choose_method(method, networks, settings)
-        networks = networks.to(device).eval()
+        networks = networks.folded().to(device)
         self.segment = (
             UNET_METHODS[method](networks) if method in UNET_METHODS else RegressionMethod(networks, settings)
         )
@@ -97,6 +98,11 @@ class Pipeline:
             mitral_points_mm=found.mitral_points_mm,
             supplied=tuple(facts.stated),
         )
+
+
+@lru_cache(maxsize=1)
+def _shipped_pipeline(**choices: str | None) -> Pipeline:
+    return Pipeline(None, settings=None, **choices)
 
 
 def analyze(
@@ -130,7 +136,8 @@ def analyze(
         sex=sex,
         frame_times_ms=frame_times_ms,
     )
-    pipeline = Pipeline(weights, method=method, device=device, volume_rule=volume_rule)
+    choices = {"method": method, "device": device, "volume_rule": volume_rule}
+    pipeline = Pipeline(weights, settings=None, **choices) if weights else _shipped_pipeline(**choices)
     cases = Cases(path, roles)
     if len(cases) > 1:
         raise InputError(f"{path} holds {len(cases)} studies; give one of them, or use `lvbundle analyze`.")

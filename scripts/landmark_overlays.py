@@ -12,8 +12,8 @@ from PIL import Image, ImageDraw
 
 from lvbundle.io.overview import WALL_COLOURS
 from lvbundle.networks.inputs import CROP, upright_frame
+from lvbundle.sampling import sample
 from lvbundle.training import read_examples
-from lvbundle.transforms.sampling import sample
 
 COLUMNS = 14
 COLOURS = [WALL_COLOURS[wall] for wall in ("endocardium", "endocardium", "epicardium")]

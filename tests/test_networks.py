@@ -63,7 +63,7 @@ def test_a_unet_of_any_width_loads_and_predicts_the_same_once_folded(tmp_path):
     network, image = DilatedUNet(2, 5, widths=(8, 12, 16), bottom_blocks=2), torch.randn(2, 2, 48, 48)
     network(3 * image + 1)  # Moves the batch norms off their start.
     store_network("sa", network.half().float().eval(), tmp_path / "model.pt", read_weights(SHIPPED_WEIGHTS))
-    torch.testing.assert_close(load_networks(tmp_path / "model.pt").sa.folded()(image), network(image))
+    torch.testing.assert_close(load_networks(tmp_path / "model.pt").folded().sa(image), network(image))
 
 
 @pytest.mark.parametrize(

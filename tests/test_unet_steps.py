@@ -13,7 +13,7 @@ from lvbundle.refine.extent import Extent, closed_apex, filling_of, once_a_cycle
 from lvbundle.refine.outlines import Cycle, Outlines
 from lvbundle.refine.right_ventricle import above_right_ventricle
 from lvbundle.result import rays
-from lvbundle.transforms.sampling import Frame
+from lvbundle.sampling import Frame
 from lvbundle.unet.frame import normalised_frame
 from lvbundle.unet.tracing import along_rays, centroids, connected, crossings
 

@@ -8,10 +8,10 @@ import numpy as np
 from lvbundle.datalists.entries import read_picture
 from lvbundle.evaluation.trial import LongAxisPicture, Scores, Unscorable, unscorable
 from lvbundle.networks import Networks
+from lvbundle.networks.inputs import fov_zoom
 from lvbundle.regression.long_axis import landmarks_in_view
 from lvbundle.regression.slice_model import SliceModel
 from lvbundle.study import Cine, Plane
-from lvbundle.transforms import SmallHeartZoom
 from lvbundle.unet.long_axis import find_in_view
 
 
@@ -38,7 +38,7 @@ def landmark_scores(picture: LongAxisPicture, networks: Networks | None) -> tupl
         raise Unscorable("The weights hold no network for long axes; leave the long-axis pictures out.")
     plane, (*mitral_mm, apex_mm) = picture.cine.plane, picture.points_mm
     model, middle_mm = SliceModel.of(picture.cine, networks, harmonic=False), np.mean(mitral_mm, axis=0)
-    (found_mm,) = landmarks_in_view(model, plane.extent_mm / 2, SmallHeartZoom().factor(plane.shape, plane.pixel_mm))
+    (found_mm,) = landmarks_in_view(model, plane.extent_mm / 2, fov_zoom(plane.shape, plane.pixel_mm))
     scores = {
         "lm_midpoint_error_mm": math.dist(found_mm[0], middle_mm),
         "lm_apex_error_mm": math.dist(found_mm[1], apex_mm),

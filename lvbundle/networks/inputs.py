@@ -1,14 +1,17 @@
 """What the networks are shown, in training and inference alike."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from lvbundle.transforms import PolarRemap, ResampleCrop
-from lvbundle.transforms.sampling import Frame
+from lvbundle.sampling import Frame, Pair, PolarGrid, SquareGrid
 
-CROP = ResampleCrop()
-POLAR = PolarRemap()
+CROP = SquareGrid()
+POLAR = PolarGrid()
+SMALL_FOV_MM, REFERENCE_FOV_MM = 250.0, 310.0
 
 HEART_RADIUS_MM = 40.0
 """Short axes are zoomed until the ventricle has this epicardial radius."""
@@ -23,9 +26,27 @@ MITRAL_SPREAD_MM = 3.0
 """The standard deviation of a mitral point's Gaussian map."""
 
 
+def first_harmonic(cine: Tensor) -> Tensor:
+    """[1, ...]: the amplitude of the first Fourier component of [phase, ...] (T1)."""
+    phases = len(cine)
+    if phases == 1:
+        return torch.zeros_like(cine)
+    turn = torch.arange(phases, device=cine.device) * (2 * math.pi / phases)
+    parts = torch.tensordot(torch.stack([turn.cos(), turn.sin()]) * (2 / phases), cine, dims=1)
+    return torch.hypot(parts[:1], parts[1:])
+
+
+def fov_zoom(
+    shape: Sequence[int], pixel_mm: Pair, small_mm: float = SMALL_FOV_MM, reference_mm: float = REFERENCE_FOV_MM
+) -> float:
+    """The magnification of an image whose field of view is small (T3)."""
+    fov_mm = math.sqrt(shape[0] * shape[1] * pixel_mm[0] * pixel_mm[1])
+    return reference_mm / fov_mm if fov_mm < small_mm else 1.0
+
+
 def unet_grid(pixel_mm: float) -> Tensor:
     """The normalised frame's points [a, b, 2] (D1)."""
-    return ResampleCrop(round(UNET_FIELD_MM / pixel_mm), pixel_mm).points
+    return SquareGrid(round(UNET_FIELD_MM / pixel_mm), pixel_mm).points
 
 
 def neighbour_indices(depths_mm: np.ndarray) -> np.ndarray:

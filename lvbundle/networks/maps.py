@@ -12,6 +12,10 @@ def class_log_probabilities(outputs: Tensor) -> Tensor:
     return outputs[:, :-1].log_softmax(dim=1)
 
 
+def class_probabilities(outputs: Tensor) -> Tensor:
+    return outputs[:, :-1].softmax(dim=1)
+
+
 def peak_points(logits: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
     """Each map's [n, map, a, b] highest peak on the grid `points`: its centre [n, map, 2] and probability [n, map]."""
     grid, weights = points.flatten(0, 1), logits.flatten(2).softmax(dim=2)

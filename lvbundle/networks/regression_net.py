@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, elu
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 MAXOUT_WAYS = 3
 REDUCTION = 16
@@ -75,6 +76,11 @@ class RegressionNet(nn.Module):
         )
         network.load_state_dict(state)
         return network
+
+    def fold_batch_norm(self) -> None:
+        for layer, (convolution, norm) in enumerate(zip(self.convolutions, self.norms, strict=True)):
+            if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                self.convolutions[layer], self.norms[layer] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
 
     def forward(self, images: Tensor, angle_step: int = 0) -> Tensor:
         step = angle_step or (self.angle_step if self.training else 1)

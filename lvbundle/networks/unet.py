@@ -1,7 +1,6 @@
 """The one architecture behind the short-axis and long-axis U-Nets (D2)."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from itertools import pairwise
 
 import torch
@@ -66,13 +65,10 @@ class DilatedUNet(nn.Module):
         network.load_state_dict(state)
         return network
 
-    def folded(self) -> "DilatedUNet":
-        """A copy with batch norm folded into the convolutions, which predicts the same in less time."""
-        network = deepcopy(self).eval()
-        for layer in list(network.modules()):
+    def fold_batch_norm(self) -> None:
+        for layer in list(self.modules()):
             if isinstance(layer, nn.Sequential) and isinstance(layer[-1], nn.BatchNorm2d):
                 layer[0] = fuse_conv_bn_eval(layer[0], layer.pop(1))  # type: ignore[type-var,arg-type]
-        return network
 
     def forward(self, images: Tensor) -> Tensor:
         features, skipped = images.contiguous(memory_format=torch.channels_last), []

@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 
 import torch
@@ -52,6 +53,14 @@ class Networks(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.mb.output_scale.device
+
+    def folded(self) -> "Networks":
+        """A copy with batch norm folded into the convolutions, which predicts the same in less time."""
+        networks = deepcopy(self).eval().requires_grad_(False)
+        for network in networks.children():
+            assert isinstance(network, RegressionNet | DilatedUNet)
+            network.fold_batch_norm()
+        return networks
 
     def forward(self, polar_maps: Tensor) -> Tensor:
         """MB, as the network that MONAI's single-network tools see."""

@@ -5,6 +5,7 @@ Where a view crosses a slice, both show the cavity's wall. The shift is the one 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.optimize import OptimizeResult, least_squares
@@ -20,6 +21,7 @@ STARTS_MM = ((0, 4, 0, 4), (0, -4, 0, -4), (0, 4, 0, -8), (0, -4, 0, 8))
 USUAL_MM = np.array([1.5, 5.0, 5.0, 5.0])
 """The expected size of the margin between the two networks' habits of drawing, and of each part of a shift."""
 LEAST_NOISE_MM = 0.05
+STEP_MM = 1e-7
 SHARED_ERROR = 2.5
 """Errors are alike along a wall and in both phases, so the gaps say less than their number suggests."""
 CONVINCING = 1.5
@@ -70,20 +72,27 @@ def align(
     comparisons = [_comparison(study, contours, view, phase, to_apex, zoom) for phase in dict.fromkeys(phases)]
 
     def gaps_mm(values: np.ndarray) -> np.ndarray:
-        """For a margin, and a shift through the view, sideways and along the axis; missing values are 0."""
-        shift_mm = values[1:] @ directions[: len(values) - 1]
-        return np.concatenate([compare(shift_mm) for compare in comparisons]) * zoom - values[0]
+        """For each row of a margin, and a shift through the view, sideways and along the axis; missing values are 0."""
+        shifts_mm = values[:, 1:] @ directions[: values.shape[1] - 1]
+        return np.concatenate([compare(shifts_mm) for compare in comparisons], axis=1) * zoom - values[:, :1]
 
     def fit(start: Sequence[float] | np.ndarray, noise_mm: float) -> OptimizeResult:
-        def residuals(values: np.ndarray) -> np.ndarray:
-            gaps = np.nan_to_num(gaps_mm(values))
-            softened = gaps / (1 + np.square(gaps / OUTLIER_MM)) ** 0.25
-            return np.append(softened, values * noise_mm / USUAL_MM[: len(values)])
+        steps = np.eye(len(start) + 1, len(start), k=-1) * STEP_MM
 
-        return least_squares(residuals, start, ftol=1e-3, x_scale=1.0)
+        @lru_cache(maxsize=1)
+        def residuals(*values: float) -> np.ndarray:
+            """There, and a step along each value: all at once cost little more than one."""
+            gaps = gaps_mm(values + steps)
+            softened = np.where(np.isnan(gaps), 0, gaps / (1 + np.square(gaps / OUTLIER_MM)) ** 0.25)
+            return np.concatenate([softened, (values + steps) * noise_mm / USUAL_MM[: len(values)]], axis=1)
+
+        def slopes(values: np.ndarray) -> np.ndarray:
+            return (residuals(*values)[1:] - residuals(*values)[0]).T / STEP_MM
+
+        return least_squares(lambda values: residuals(*values)[0], start, slopes, ftol=1e-3, x_scale=1.0)
 
     def misfit(values: np.ndarray, average: Callable[[np.ndarray], np.floating]) -> float:
-        gaps = np.abs(gaps_mm(values))
+        gaps = np.abs(gaps_mm(values[None]))
         enough = np.isfinite(gaps).sum() >= 2 * LEAST_SLICES * len(comparisons)
         return float(average(gaps[np.isfinite(gaps)])) if enough else np.inf
 
@@ -106,7 +115,7 @@ def align(
 def _comparison(
     study: Study, contours: Contours, view: View, phase: int, to_apex: np.ndarray, zoom: float
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """From a shift to how far the view's two walls lie outside each slice's; NaN where that says nothing."""
+    """From shifts [n, 3] to how far the view's two walls lie outside each slice's; NaN where that says nothing."""
     outline, mitral = view.outlines_mm[phase], view.mitral_points_mm[phase]
     planes = [cine.plane for cine in study.short_axis]
     depths = np.array([plane.origin_mm for plane in planes]) @ to_apex
@@ -126,15 +135,15 @@ def _comparison(
     axes = np.array([plane.axes for plane in planes])[used]
     radii = (contours.radii_mm[:, phase, ENDO] * contours.drawn[:, phase, None])[used]
 
-    def compare(shift_mm: np.ndarray) -> np.ndarray:
-        wanted = shift_mm @ to_apex - depths[used]
+    def compare(shifts_mm: np.ndarray) -> np.ndarray:
+        wanted = (shifts_mm @ to_apex)[:, None] - depths[used]
         walls = np.array(
             [[np.interp(wanted, at, axis) for axis in side.T] for side, at in zip(sides, heights, strict=True)]
         )
-        x, y = np.einsum("sij,wsj->iws", axes, walls.swapaxes(1, 2) + shift_mm - centres[used])
-        radius = radii_towards(radii, (x + 1j * y).T).T
+        x, y = np.einsum("sij,wjns->iwns", axes, walls + shifts_mm.T[..., None] - centres[used].T[:, None])
+        radius = radii_towards(radii, (x + 1j * y).reshape(2 * len(shifts_mm), -1).T).T.reshape(x.shape)
         # A slice without a cavity has no centre to measure from; and one past the view's tip may lie beside it.
         gaps = np.where(radius > 0, np.hypot(x, y) - radius, np.hypot(x[0] - x[1], y[0] - y[1]) / 2)
-        return np.where((wanted < heights[0][0]) & (gaps >= 0), np.nan, gaps).ravel()
+        return np.where((wanted < heights[0][0]) & (gaps >= 0), np.nan, gaps).swapaxes(0, 1).reshape(len(shifts_mm), -1)
 
     return compare

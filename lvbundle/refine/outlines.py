@@ -1,5 +1,6 @@
 """Both ventricles as radii about the left one's centre. In this form there can be no island or second cavity."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,15 @@ class Outlines:
     """[slice, phase, angle]: how much of the ray lies in it."""
     logits: np.ndarray
     """[slice, phase]: the evidence that the slice holds the left ventricle."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Outlines"], axis: int = 0) -> "Outlines":
+        """Slice after slice, or along `axis` 1 phase after phase."""
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(values, axis) for values in fields))
+
+    def at(self, slices: Sequence[int], phases: Sequence[int]) -> "Outlines":
+        return Outlines(*(values[np.ix_(slices, phases)] for values in vars(self).values()))
 
     @property
     def right_radii_mm(self) -> np.ndarray:

@@ -1,19 +1,20 @@
 """Finding the ventricle, its size and its rough extent, from a few phases (T2, T3)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
 from lvbundle.errors import InputError
 from lvbundle.measure import base_and_apex_mm
-from lvbundle.networks.inputs import HEART_RADIUS_MM, heart_radius_mm
+from lvbundle.networks.inputs import HEART_RADIUS_MM, fov_zoom, heart_radius_mm
+from lvbundle.parallel import side_by_side
 from lvbundle.refine.extent import ventricle_run
 from lvbundle.regression.slice_model import SliceModel
 from lvbundle.result import ENDO, EPI, area_mm2, centroid_offset_mm, equivalent_radius_mm
 from lvbundle.study import Study
-from lvbundle.transforms import SmallHeartZoom
 from lvbundle.views import start_point_mm
 
 PROBES = 5
@@ -24,7 +25,8 @@ SAME_HEART_MM = 30.0
 CONVINCING, LEAST_SUPPORT = 0.7, 0.3
 """The share of probed slices that agree on a ventricle, to stop searching and to go on at all."""
 ZOOM_RANGE = (0.5, 5.0)
-ZOOM_TOLERANCE = 0.03
+ZOOM_TOLERANCE = 0.1
+"""The survey is repeated if its zoom was off by more. The networks were trained with up to 15%."""
 NO_HEART = "No left ventricle was found in the stack; check that it is a short-axis cine with its true pixel spacing."
 
 
@@ -124,15 +126,12 @@ def _search(study: Study, models: Sequence[SliceModel]) -> tuple[int, np.ndarray
     """A slice, the ventricle's centre in it, and a zoom. C0 is tried first, then the whole image."""
     probed = np.unique(np.round(np.linspace(0.2, 0.75, PROBES) * (len(models) - 1)).astype(int))
     probes = [models[index].at([0]) for index in probed]
-    fov_zoom = SmallHeartZoom().factor(probes[0].plane.shape, probes[0].plane.pixel_mm)
-    attempts = [(fov_zoom, False), *((zoom, True) for zoom in dict.fromkeys((1.0, fov_zoom, CHILD_ZOOM)))]
+    first_zoom = fov_zoom(probes[0].plane.shape, probes[0].plane.pixel_mm)
+    attempts = [(first_zoom, False), *((zoom, True) for zoom in dict.fromkeys((1.0, first_zoom, CHILD_ZOOM)))]
 
     best_support, best = LEAST_SUPPORT, None
     for zoom, everywhere in attempts:
-        looks = []
-        for probe in probes:
-            start = start_point_mm(probe.plane, study.long_axis)[None]
-            looks.append(_look(probe, _likeliest_start(probe, zoom) if everywhere else start, zoom))
+        looks = side_by_side(partial(_probe, study, zoom, everywhere), probes, probes[0].frames.device)
         centres, radii, logits = (np.concatenate(part) for part in zip(*looks, strict=True))
         places = np.array([carried(centre, probe, probes[0]) for centre, probe in zip(centres, probes, strict=True)])
         agree = np.linalg.norm(places[:, None] - places, axis=-1) < SAME_HEART_MM / zoom
@@ -148,6 +147,11 @@ def _search(study: Study, models: Sequence[SliceModel]) -> tuple[int, np.ndarray
     return best
 
 
+def _probe(study: Study, zoom: float, everywhere: bool, model: SliceModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    start = _likeliest_start(model, zoom) if everywhere else start_point_mm(model.plane, study.long_axis)[None]
+    return _look(model, start, zoom)
+
+
 def _likeliest_start(probe: SliceModel, zoom: float) -> np.ndarray:
     counts = np.ceil(probe.plane.extent_mm * zoom / SEARCH_STEP_MM).astype(int)
     starts = (np.indices(counts).reshape(2, -1).T + 0.5) / counts * probe.plane.extent_mm
@@ -157,11 +161,17 @@ def _likeliest_start(probe: SliceModel, zoom: float) -> np.ndarray:
 
 def _survey(models: Sequence[SliceModel], anchor: int, centre_mm: np.ndarray, zoom: float) -> Survey:
     centres, radii, logits = {anchor: centre_mm}, {}, {}
-    for index, inner in [(anchor, anchor), *outwards(anchor, anchor, range(len(models)))]:
-        model = models[index]
-        start = carried(centres[inner], models[inner], model)
-        found, radii[index], logits[index] = _look(model, np.tile(start, (len(model), 1)), zoom)
-        present = logits[index] > 0
-        centres[index] = np.median(found[present], axis=0) if present.any() else start
+
+    def walk(steps: Iterable[tuple[int, int]]) -> None:
+        for index, inner in steps:
+            model = models[index]
+            start = carried(centres[inner], models[inner], model)
+            found, radii[index], logits[index] = _look(model, np.tile(start, (len(model), 1)), zoom)
+            present = logits[index] > 0
+            centres[index] = np.median(found[present], axis=0) if present.any() else start
+
+    walk([(anchor, anchor)])
+    sides = (outwards(anchor, anchor, side) for side in (range(anchor + 1), range(anchor, len(models))))
+    side_by_side(walk, sides, models[0].frames.device)
     centres_mm, radii_mm, evidence = (np.array([part[i] for i in sorted(part)]) for part in (centres, radii, logits))
     return Survey(zoom, anchor, centres_mm, radii_mm, evidence)

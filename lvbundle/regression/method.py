@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lvbundle.networks import Networks
+from lvbundle.parallel import side_by_side
 from lvbundle.refine.extent import Extent, doubts, filling_of, nested, slice_shares
 from lvbundle.refine.outlines import Cycle
 from lvbundle.regression.locate import Survey, carried, locate, outwards
 from lvbundle.regression.long_axis import axis_fractions, find_landmarks
-from lvbundle.regression.presence import appearance, landmark_logits, slice_logits
+from lvbundle.regression.presence import appearances, landmark_logits, slice_logits
 from lvbundle.regression.settings import RegressionSettings
 from lvbundle.regression.slice_model import SliceModel
 from lvbundle.regression.tracing import Trace, Tracer
@@ -38,10 +39,7 @@ class RegressionMethod:
             centres[index], radii[index] = trace.centres_mm, trace.radii_mm
 
         ends = Cycle(filling_of(radii, survey.lasting)).ends
-        looks = {
-            index: appearance(models[index].alone(ends), trace.centres_mm[ends], survey.zoom)
-            for index, trace in traces.items()
-        }
+        looks = appearances(models, {index: centres[index, ends] for index in traces}, ends, survey.zoom)
         logits = slice_logits(looks, fractions)
         if landmarks is not None:
             logits += landmark_logits(study, landmarks, ends, survey.zoom)
@@ -62,10 +60,12 @@ class RegressionMethod:
         first, last = min([*middle, survey.anchor]), max([*middle, survey.anchor])
         r95_mm = float(np.percentile(survey.radii_mm[first : last + 1, :, EPI], 95))
 
-        traces = {}
-        for index in range(first, last + 1):
+        def unmasked(index: int) -> Trace:
             starts = np.tile(survey.centres_mm[index], (study.phases, 1))
-            traces[index] = tracer.trace(models[index], starts, settings.basal_mask * r95_mm, mask_ctr=False)
+            return tracer.trace(models[index], starts, settings.basal_mask * r95_mm, mask_ctr=False)
+
+        body = range(first, last + 1)
+        traces = dict(zip(body, side_by_side(unmasked, body, self.networks.device), strict=True))
         for index, inner in outwards(first, last, range(max(run.start - 1, 0), min(run.stop + 1, len(models)))):
             mask = settings.basal_mask
             if fractions[index] < settings.apical_below:

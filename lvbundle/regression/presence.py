@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lvbundle.parallel import side_by_side
 from lvbundle.refine.extent import LEAST_EVIDENCE
 from lvbundle.regression.slice_model import POSES, SliceModel
 from lvbundle.result import ENDO, EPI, Landmarks, area_mm2
@@ -18,6 +19,8 @@ BASAL_SIDE = 0.7
 """Slices beyond this fraction of the axis are judged by their shape too."""
 CENTRE_WEIGHT, BOUNDARY_WEIGHT = 0.5, 0.25
 """MB counts less, because on new subjects it is too sure of itself."""
+PLAIN_LOGIT = 4.5
+"""Short of this, either way, CTR looks again in every pose."""
 SHAPE_COEFFICIENTS = np.array([8.97, -9.27, -1.85, 7.55])
 """Of a logistic regression on `shape_features`, from `scripts/fit_basal_slices.py`."""
 MOST_NETWORK_LOGIT = 1.5
@@ -46,18 +49,35 @@ class Appearance:
         return np.maximum(area_mm2(self.radii_mm[:, EPI]), 1)
 
 
+def appearances(
+    models: Sequence[SliceModel], centres_mm: Mapping[int, np.ndarray], ends: list[int], zoom: float
+) -> dict[int, Appearance]:
+    """Of the slices for which there are centres [ED or ES, 2]."""
+
+    def of(index: int) -> Appearance:
+        return appearance(models[index].alone(ends), centres_mm[index], zoom)
+
+    return dict(zip(centres_mm, side_by_side(of, centres_mm, models[0].networks.device), strict=True))
+
+
 def appearance(model: SliceModel, centres_mm: np.ndarray, zoom: float) -> Appearance:
     """`model` holds ED and ES alone: the end slices' labels all come with that stand-in for the harmonic."""
-    _, centre_logits = model.centres(centres_mm, zoom, poses=len(POSES))
     radii_mm, boundary_logits = model.radii(centres_mm, zoom)
+    _, centre_logits = model.centres(centres_mm, zoom)
+    if np.abs(_opinion(centre_logits, boundary_logits)).min() < PLAIN_LOGIT:
+        _, centre_logits = model.centres(centres_mm, zoom, poses=len(POSES))
     endo, epi = radii_mm[:, ENDO], radii_mm[:, EPI]
     blood = model.intensities(centres_mm, np.stack([share * endo for share in (0.2, 0.4, 0.6, 0.8)], axis=1))
     wall = model.intensities(centres_mm, np.stack([endo + share * (epi - endo) for share in (0.3, 0.5, 0.7)], axis=1))
     return Appearance(
-        logits=CENTRE_WEIGHT * centre_logits + BOUNDARY_WEIGHT * boundary_logits,
+        logits=_opinion(centre_logits, boundary_logits),
         radii_mm=radii_mm,
         wall_brightness=wall.mean(axis=1) / np.maximum(np.percentile(blood, 70, axis=(1, 2))[:, None], 1e-12),
     )
+
+
+def _opinion(centre_logits: np.ndarray, boundary_logits: np.ndarray) -> np.ndarray:
+    return CENTRE_WEIGHT * centre_logits + BOUNDARY_WEIGHT * boundary_logits
 
 
 def shape_features(basal: Appearance, inner: Sequence[Appearance]) -> np.ndarray:

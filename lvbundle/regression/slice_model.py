@@ -9,11 +9,10 @@ import torch
 from torch import Tensor
 
 from lvbundle.networks import Networks, RegressionNet
-from lvbundle.networks.inputs import CROP, POLAR, upright_frame, within_circle, z_score
+from lvbundle.networks.inputs import CROP, POLAR, first_harmonic, upright_frame, within_circle, z_score
 from lvbundle.result import rays
+from lvbundle.sampling import Frame, sample
 from lvbundle.study import Cine, Plane
-from lvbundle.transforms import FirstHarmonic
-from lvbundle.transforms.sampling import Frame, sample
 
 BATCH = 32
 POSES = [(quarter * math.pi / 2, flip) for flip in (False, True) for quarter in range(4)]
@@ -35,7 +34,7 @@ class SliceModel:
     @classmethod
     def of(cls, cine: Cine, networks: Networks, harmonic: bool = True) -> "SliceModel":
         frames = torch.from_numpy(cine.frames).to(networks.device)[:, None]
-        return cls(networks, cine.plane, frames, FirstHarmonic()(frames) if harmonic else None)
+        return cls(networks, cine.plane, frames, first_harmonic(frames) if harmonic else None)
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -47,7 +46,7 @@ class SliceModel:
     def alone(self, phases: Sequence[int]) -> "SliceModel":
         """Some phases, as if there were no others."""
         frames = self.frames[list(phases)]
-        return replace(self, frames=frames, harmonic=FirstHarmonic()(frames))
+        return replace(self, frames=frames, harmonic=first_harmonic(frames))
 
     def centres(
         self, starts_mm: np.ndarray, zoom: float, mask_mm: float = math.inf, poses: int = 1

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
 from lvbundle.networks.inputs import z_score
-from lvbundle.transforms.sampling import Frame
+from lvbundle.sampling import Frame
 
 ALIGNED_SHIFT_MM = 8.0
 FIELD_KNOTS = 7

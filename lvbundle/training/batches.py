@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from lvbundle.networks.inputs import CROP, HEART_LENGTH_MM, HEART_RADIUS_MM, POLAR, within_circle
+from lvbundle.sampling import Frame, sample
 from lvbundle.training.atrium import thin_wall
 from lvbundle.training.augmentation import ALIGNED_SHIFT_MM, Augmentation, chance, offsets, uniform
 from lvbundle.training.example import Example
 from lvbundle.training.long_axis_pose import long_axis_pose
-from lvbundle.transforms.sampling import Frame, sample
 
 Batch = dict[str, Tensor]
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from lvbundle.networks.inputs import POLAR
+from lvbundle.sampling import sample
 from lvbundle.study import CAVITY, MYOCARDIUM
-from lvbundle.transforms.sampling import sample
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from lvbundle.networks.inputs import HEART_LENGTH_MM, upright_frame
+from lvbundle.sampling import Frame
 from lvbundle.training.augmentation import ALIGNED_SHIFT_MM, Augmentation, chance, offsets, uniform
-from lvbundle.transforms.sampling import Frame
 
 ALIGNED_TURN = 0.25
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from lvbundle.networks.inputs import HEART_RADIUS_MM
+from lvbundle.sampling import sample
 from lvbundle.training.example import Example
-from lvbundle.transforms.sampling import sample
 
 SIZE = 224
 FINEST_MM = 1.2

@@ -1,10 +1,10 @@
 """The first temporal harmonic, which shows what beats (T1)."""
 
-import math
-
 import torch
 from monai.transforms import Transform
 from torch import Tensor
+
+from lvbundle.networks.inputs import first_harmonic
 
 
 class FirstHarmonic(Transform):
@@ -14,10 +14,4 @@ class FirstHarmonic(Transform):
     """
 
     def __call__(self, cine: Tensor) -> Tensor:
-        cine = torch.as_tensor(cine).float()
-        phases = len(cine)
-        if phases == 1:
-            return torch.zeros_like(cine)
-        turn = torch.arange(phases, device=cine.device) * (2 * math.pi / phases)
-        parts = torch.tensordot(torch.stack([turn.cos(), turn.sin()]) * (2 / phases), cine, dims=1)
-        return torch.hypot(parts[:1], parts[1:])
+        return first_harmonic(torch.as_tensor(cine).float())

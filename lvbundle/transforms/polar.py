@@ -6,21 +6,12 @@ import torch
 from monai.transforms import Transform
 from torch import Tensor
 
-from lvbundle.result import rays
+from lvbundle.sampling import Pair, PolarGrid, sample
 from lvbundle.transforms.resample import GridTransform
-from lvbundle.transforms.sampling import Pair, sample
 
 
-class PolarRemap(GridTransform):
+class PolarRemap(PolarGrid, GridTransform):
     """[channel, x, y] to [channel, radius, angle]. Row i lies (i + 0.5) × `step_mm` from the centre."""
-
-    def __init__(self, radii: int = 80, angles: int = 96, step_mm: float = 1.0) -> None:
-        super().__init__(((torch.arange(radii) + 0.5) * step_mm)[:, None, None] * torch.tensor(rays(angles)).float())
-        self.step_mm = step_mm
-
-    def radii_mm(self, polar_mask: Tensor) -> Tensor:
-        """The sub-pixel radius [..., angle] of a remapped mask [..., radius, angle]."""
-        return polar_mask.sum(dim=-2) * self.step_mm
 
 
 class InversePolarRemap(Transform):

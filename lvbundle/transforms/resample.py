@@ -5,7 +5,7 @@ from monai.data import MetaTensor
 from monai.transforms import Transform
 from torch import Tensor
 
-from lvbundle.transforms.sampling import Frame, Pair, sample
+from lvbundle.sampling import Frame, Pair, SquareGrid, sample
 
 
 def pixel_size_mm(image: Tensor) -> tuple[float, float]:
@@ -19,8 +19,7 @@ def pixel_size_mm(image: Tensor) -> tuple[float, float]:
 class GridTransform(Transform):
     """Samples an image [channel, x, y] at fixed `points` [a, b, 2] about a centre."""
 
-    def __init__(self, points: Tensor) -> None:
-        self.points = points
+    points: Tensor
 
     def __call__(self, image: Tensor, centre_mm: Pair | None = None, zoom: float = 1.0) -> Tensor:
         """`centre_mm` counts from the first pixel's centre; it defaults to the middle of the image."""
@@ -38,12 +37,8 @@ class GridTransform(Transform):
         return values
 
 
-class ResampleCrop(GridTransform):
+class ResampleCrop(SquareGrid, GridTransform):
     """A square crop at a fixed resolution (T5, T6). A MetaTensor keeps its place in the world."""
-
-    def __init__(self, size: int = 96, pixel_mm: float = 2.0) -> None:
-        steps = (torch.arange(size) - (size - 1) / 2) * pixel_mm
-        super().__init__(torch.stack(torch.meshgrid(steps, steps, indexing="ij"), dim=-1))
 
     def _with_geometry(self, values: Tensor, source: Tensor, points_mm: Tensor) -> Tensor:
         if not isinstance(source, MetaTensor):

@@ -1,15 +1,12 @@
 """Magnification of small hearts (T3)."""
 
-import math
-from collections.abc import Sequence
-
 import torch
 from monai.data import MetaTensor
 from monai.transforms import Transform
 from torch import Tensor
 
+from lvbundle.networks.inputs import REFERENCE_FOV_MM, SMALL_FOV_MM, fov_zoom
 from lvbundle.transforms.resample import pixel_size_mm
-from lvbundle.transforms.sampling import Pair
 
 
 class SmallHeartZoom(Transform):
@@ -18,17 +15,13 @@ class SmallHeartZoom(Transform):
     No pixel value changes. The factor is kept as `meta["heart_zoom"]`: divide lengths by it for true mm.
     """
 
-    def __init__(self, small_fov_mm: float = 250.0, reference_fov_mm: float = 310.0) -> None:
+    def __init__(self, small_fov_mm: float = SMALL_FOV_MM, reference_fov_mm: float = REFERENCE_FOV_MM) -> None:
         self.small_fov_mm = small_fov_mm
         self.reference_fov_mm = reference_fov_mm
 
-    def factor(self, shape: Sequence[int], pixel_mm: Pair) -> float:
-        fov_mm = math.sqrt(shape[0] * shape[1] * pixel_mm[0] * pixel_mm[1])
-        return self.reference_fov_mm / fov_mm if fov_mm < self.small_fov_mm else 1.0
-
     def __call__(self, image: Tensor) -> MetaTensor:
         zoomed = image.clone() if isinstance(image, MetaTensor) else MetaTensor(image)
-        factor = self.factor(image.shape[1:], pixel_size_mm(image))
+        factor = fov_zoom(image.shape[1:], pixel_size_mm(image), self.small_fov_mm, self.reference_fov_mm)
         scale = torch.ones(len(zoomed.affine)).to(zoomed.affine)
         scale[:2] = factor
         zoomed.affine = zoomed.affine * scale

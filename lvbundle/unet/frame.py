@@ -8,8 +8,8 @@ import torch
 from lvbundle.networks.inputs import HEART_RADIUS_MM, UNET_FIELD_MM, heart_radius_mm
 from lvbundle.refine.outlines import Outlines
 from lvbundle.result import EPI, equivalent_radius_mm, rays
+from lvbundle.sampling import Frame
 from lvbundle.study import Plane, Study
-from lvbundle.transforms.sampling import Frame
 
 FILLED_SHARE = 0.85
 """The heart may span this much of the frame. Only a large right ventricle lowers the zoom."""

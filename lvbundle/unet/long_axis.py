@@ -18,8 +18,8 @@ from lvbundle.refine.smoothing import centre_outliers, smooth
 from lvbundle.regression.locate import Survey
 from lvbundle.regression.long_axis import WITHOUT, checked_landmarks
 from lvbundle.result import Landmarks, Segmentation, rays
+from lvbundle.sampling import sample
 from lvbundle.study import Cine, Flag, Role, Study
-from lvbundle.transforms.sampling import sample
 from lvbundle.unet.tracing import along_rays, centroids, connected, steepened
 
 LEAST_CONFIDENCE = 0.6

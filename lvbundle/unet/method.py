@@ -20,10 +20,8 @@ from lvbundle.unet.frame import HeartFrame, normalised_frame
 from lvbundle.unet.long_axis import with_long_axes
 from lvbundle.unet.stack_model import StackModel
 
-QUICK_PIXEL_MM, CLOSE_PIXEL_MM = 2.0, 1.0
 FIRST_ZOOM = 0.85
 """The first look is centred on the left ventricle, and has to take in the right."""
-CLOSE_POSES = 4
 BASAL_CAUTION = 1.0
 """Off the logits of the basal slices: on new subjects the network is too ready to take the atrium for ventricle."""
 
@@ -33,26 +31,24 @@ class UNetMethod:
 
     def __init__(self, networks: Networks) -> None:
         self.networks = networks
-        self.sa, self.sa_fine = networks.sa.folded(), networks.sa_fine.folded()
-        self.la = networks.la.folded() if hasattr(networks, "la") else None
 
     def __call__(self, study: Study) -> Segmentation:
         models = [SliceModel.of(cine, self.networks) for cine in study.short_axis]
         survey = locate(study, models)
-        views, series, flags = find_views(study, survey, has_network=self.la is not None)
-        stack = StackModel(models, study.positions_mm * (1 if survey.base_first else -1), survey.centres_mm)
+        views, series, flags = find_views(study, survey, has_network=hasattr(self.networks, "la"))
         two_chamber = views["two_chamber"].plane if "two_chamber" in views else None
-        frame = self._frame(study, stack, survey, two_chamber)
+        stack, frame = self._first_look(study, models, survey, two_chamber)
 
-        quick = stack.outlines(self.sa, QUICK_PIXEL_MM, frame, range(study.phases))
+        rough = stack.quick_outlines(self.networks.sa, frame)
         extent = Extent(
-            np.array([quick.logits.max(axis=1), quick.logits.min(axis=1)]), survey.middle, survey.base_first
+            np.array([rough.logits.max(axis=1), rough.logits.min(axis=1)]), survey.middle, survey.base_first
         )
-        quick = steadied(carry_to_base(study, quick, extent, expit(quick.logits)), study.periodic)
+        quick = steadied(carry_to_base(study, rough, extent, expit(rough.logits)), study.periodic)
         cycle = Cycle(filling_of(quick.radii_mm, extent.runs[1]))
         ends = cycle.ends
 
-        close, objections = self._close_look(study, stack, frame, ends, survey)
+        close = stack.close_outlines(self.networks.sa_fine, frame, ends, rough)
+        close, objections = self._judged(study, close, stack, frame, ends, survey)
         extent = replace(
             extent, logits=np.array(nested(*closed_apex(close.logits, close.radii_mm, survey.base_first).T))
         )
@@ -60,23 +56,30 @@ class UNetMethod:
         contours = fit_cycle(study, quick, close, cycle, extent, frame.zoom).rounded()
 
         found = Segmentation(contours, None, series, flags)
-        if views and self.la is not None:
-            found = with_long_axes(study, found, views, self.la, ends, extent, survey)
+        if views:
+            found = with_long_axes(study, found, views, self.networks.la, ends, extent, survey)
         by_plane = found.mitral_plane is not None and found.mitral_plane.applied
         unsure = doubts(study, extent, ends, contours, judge_base=not by_plane)
         return replace(found, flags=(*found.flags, *unsure, *objections))
 
-    def _frame(self, study: Study, stack: StackModel, survey: Survey, two_chamber: Plane | None) -> HeartFrame:
+    def _first_look(
+        self, study: Study, models: list[SliceModel], survey: Survey, two_chamber: Plane | None
+    ) -> tuple[StackModel, HeartFrame]:
+        """At the fullest phase. Later looks leave out the slices that lie well beyond the ventricle."""
+        sign = 1 if survey.base_first else -1
+        stack = StackModel(models, study.positions_mm * sign, survey.centres_mm, range(len(models)))
         plane = study.short_axis[survey.middle].plane
         first = HeartFrame(plane.to_patient(survey.centres_mm[survey.middle]), plane.axes, FIRST_ZOOM * survey.zoom)
-        found = stack.outlines(self.sa, QUICK_PIXEL_MM, first, [survey.fullest_phase])
+        found = stack.quick_outlines(self.networks.sa, first, slice(survey.fullest_phase, survey.fullest_phase + 1))
         run = ventricle_run(found.logits[:, 0], survey.middle)
-        return normalised_frame(study, found, run, study.normal * (1 if survey.base_first else -1), two_chamber)
+        possible = [*survey.run, *np.flatnonzero(found.logits > -SURE).tolist()]
+        near = stack.near[max(min(possible) - 1, 0) : max(possible) + 2]
+        return replace(stack, near=near), normalised_frame(study, found, run, study.normal * sign, two_chamber)
 
-    def _close_look(
-        self, study: Study, stack: StackModel, frame: HeartFrame, ends: list[int], survey: Survey
+    def _judged(
+        self, study: Study, found: Outlines, stack: StackModel, frame: HeartFrame, ends: list[int], survey: Survey
     ) -> tuple[Outlines, tuple[Flag, ...]]:
-        found = stack.outlines(self.sa_fine, CLOSE_PIXEL_MM, frame, ends, CLOSE_POSES)
+        """The close look, with the evidence for each slice weighed."""
         logits = found.logits - BASAL_CAUTION * (survey.fractions(study) > BASAL_SIDE)[:, None]
         lowered = logits - above_right_ventricle(found, stack.depths_mm, frame.zoom, both_phases=ends[0] != ends[1])
         cause = "looks like ventricle but was left out, as no right ventricle was found near it"

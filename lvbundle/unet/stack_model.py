@@ -1,30 +1,32 @@
-"""A short-axis U-Net applied to a stack. Tensors stay in here: outlines come out as arrays in true mm."""
+"""The quick look at every phase, and the close one at ED and ES. Outlines come out as arrays in true mm."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from lvbundle.networks import DilatedUNet
-from lvbundle.networks.inputs import UNET_FIELD_MM, neighbour_indices, unet_grid, z_score
-from lvbundle.networks.maps import class_log_probabilities
-from lvbundle.raster import largest_piece
-from lvbundle.refine.extent import LEAST_EVIDENCE
+from lvbundle.parallel import side_by_side
+from lvbundle.refine.extent import LEAST_EVIDENCE, SURE
 from lvbundle.refine.outlines import Outlines
 from lvbundle.regression.slice_model import SliceModel
-from lvbundle.transforms.sampling import Frame, sample
+from lvbundle.result import rays
 from lvbundle.unet.frame import HeartFrame
-from lvbundle.unet.tracing import WALL_WEIGHT, along_rays, centroids, connected, crossings, steepened
+from lvbundle.unet.stack_view import StackView, predict
+from lvbundle.unet.tracing import ANGLES
 
-BATCH_PIXELS = 8 * 192**2
-MIRRORS = ((), (3,), (2,), (2, 3))
-"""The axes to flip in each pose. A mean over all four is the same for a mirrored image."""
-FAINTEST = 0.6
-"""The lowest peak probability of the left ventricle that is scaled up to one."""
-LEAST_AREA_MM2 = 30.0
-"""In the zoomed frame. A ventricle much smaller than this counts as none."""
+QUICK_PIXEL_MM, CLOSE_PIXEL_MM = 2.0, 1.0
+MIRRORS = ((3,), (2,), (2, 3))
+"""The axes to flip. A mean over these and the image itself is the same for a mirrored image."""
+CERTAIN = 4.5
+"""A presence logit that the mirror images would not change. The networks' highest is about 5.3."""
+SAME_WALL_MM, MOST_HAZE_MM2 = 1.5, 100.0
+"""In the zoomed frame. A close look stands alone if its walls lie this near the quick one's, and its maps are clear."""
+QUICK_WEIGHT = 0.2
+"""The quick look's say in such walls."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,60 +36,61 @@ class StackModel:
     """Each slice's position, rising from the base to the apex."""
     starts_mm: np.ndarray
     """[slice, 2]: roughly where the ventricle is."""
+    near: range
+    """The slices that may hold it. The others get empty outlines."""
 
-    @torch.inference_mode()
-    def outlines(
-        self, network: DilatedUNet, pixel_mm: float, frame: HeartFrame, phases: Sequence[int], poses: int = 1
-    ) -> Outlines:
-        """The mean over `poses` mirror images. A third channel shows each phase the other."""
-        device = self.slices[0].frames.device
-        points = unet_grid(pixel_mm).to(device)
-        frames = [frame.on(model.plane, device) for model in self.slices]
-        distinct, order = np.unique(phases, return_inverse=True)  # A single phase is both ED and ES.
-        images, visible = [], []
-        for model, placed in zip(self.slices, frames, strict=True):
-            cine = model.frames[distinct].transpose(0, 1)
-            values, inside = sample(cine, model.plane.pixel_mm, placed.to_source(points[None]))
-            images.append(z_score(values, inside)[0])
-            visible.append(inside[0] & (cine.amax(dim=(2, 3)) > cine.amin(dim=(2, 3))).reshape(-1, 1, 1, 1))
-        found = []
-        for index, neighbour in enumerate(neighbour_indices(self.depths_mm * frame.zoom)):
-            inputs = torch.stack(
-                [images[index], images[neighbour], images[index].flip(0)][: network.in_channels], dim=1
-            )
-            start_mm = points.new_tensor(self.starts_mm[index])
-            maps = _predict(network, inputs, poses)
-            maps[:, :3] *= visible[index]  # Training says nothing of blank images, or what lies beyond one.
-            found.append(_trace(maps, points, frames[index], start_mm))
-        return Outlines(*(torch.stack(part).cpu().double().numpy()[:, order] for part in zip(*found, strict=True)))
+    def quick_outlines(self, network: DilatedUNet, frame: HeartFrame, phases: slice = slice(None)) -> Outlines:
+        view = StackView(self.slices, self.depths_mm, self.near, frame, QUICK_PIXEL_MM, phases)
+
+        def look(index: int) -> Outlines:
+            return view.traced(predict(network, view.inputs(index, network.in_channels)), index, self.starts_mm[index])
+
+        return self._whole_stack(side_by_side(look, self.near, view.device))
+
+    def close_outlines(self, network: DilatedUNet, frame: HeartFrame, ends: list[int], quick: Outlines) -> Outlines:
+        """Where one look leaves a doubt, the mean over four mirror images."""
+        phases = sorted(set(ends))  # A single phase is both ED and ES.
+        view = StackView(self.slices, self.depths_mm, self.near, frame, CLOSE_PIXEL_MM, phases)
+
+        def look(image: tuple[int, int]) -> Outlines:
+            index, phase = image
+            which = slice(phases.index(phase), phases.index(phase) + 1)
+            inputs = view.inputs(index, network.in_channels)[which]
+            maps = predict(network, inputs)
+            first = view.traced(maps, index, self.starts_mm[index], which)
+            if settled := _settled(first, maps[0, :3], quick.at([index], [phase]), frame.zoom):
+                return settled
+            mirrored = (predict(network, inputs.flip(axes)).flip(axes) for axes in MIRRORS)
+            return view.traced(sum(mirrored, maps) / (1 + len(MIRRORS)), index, self.starts_mm[index], which)
+
+        # The doubtful ones first, so that no core is left with a long look at the end.
+        images = sorted(product(self.near, phases), key=lambda image: abs(quick.logits[image]))
+        found = dict(zip(images, side_by_side(look, images, view.device), strict=True))
+        return self._whole_stack([Outlines.joined([found[index, end] for end in ends], axis=1) for index in self.near])
+
+    def _whole_stack(self, found: Sequence[Outlines]) -> Outlines:
+        by_slice, phases = dict(zip(self.near, found, strict=True)), found[0].logits.shape[1]
+        return Outlines.joined([by_slice.get(i) or _empty(start, phases) for i, start in enumerate(self.starts_mm)])
 
 
-def _predict(network: DilatedUNet, inputs: Tensor, poses: int) -> Tensor:
-    """[n, channel, a, b]: the probabilities of the cavity, the whole left ventricle and the right, then presence."""
-    mirrors = MIRRORS[:poses]
-    posed = torch.cat([inputs.flip(axes) for axes in mirrors])
-    outputs = torch.cat([network(batch) for batch in posed.split(max(BATCH_PIXELS // inputs[0, 0].numel(), 1))])
-    maps = torch.cat([class_log_probabilities(outputs.contiguous())[:, 1:].exp(), outputs[:, -1:]], dim=1)
-    maps[:, 1] += maps[:, 0]
-    return torch.stack([each.flip(axes) for each, axes in zip(maps.chunk(poses), mirrors, strict=True)]).mean(dim=0)
+def _empty(centre_mm: np.ndarray, phases: int) -> Outlines:
+    none = np.zeros((1, phases, ANGLES))
+    centres_mm, logits = np.tile(centre_mm, (1, phases, 1)), np.full((1, phases), LEAST_EVIDENCE)
+    return Outlines(centres_mm, np.stack([none, none], axis=2), none, none, logits)
 
 
-def _trace(maps: Tensor, points: Tensor, frame: Frame, start_mm: Tensor) -> tuple[Tensor, ...]:
-    """The fields of `Outlines` for one slice."""
-    # The network was taught to outline even a slice that it doubts, so a faint outline still counts.
-    maps[:, :2] /= maps[:, 1:2].amax(dim=(2, 3), keepdim=True).clamp(min=FAINTEST)
-    regions = (steepened(maps[:, 2]) > 0).cpu().numpy()
-    maps[:, 2].masked_fill_(torch.tensor(regions ^ [largest_piece(each) for each in regions], device=maps.device), 0)
-    weights = steepened(maps[:, 0]) + WALL_WEIGHT * steepened(maps[:, 1])
-    centres = centroids(weights, points, frame.from_source(start_mm[None]).expand(len(maps), 2))
-    centres_mm = frame.to_source(centres[None])[0]
-    profiles, radii_mm = along_rays(maps, frame, centres_mm)
-    whole = connected(profiles[:, 1])
-    walls_mm = torch.stack([torch.minimum(steepened(profiles[:, 0]), whole), whole], dim=1).sum(dim=2) * 2 * radii_mm[0]
+def _settled(close: Outlines, regions: Tensor, quick: Outlines, zoom: float) -> Outlines | None:
+    """One image's outlines, if the two looks leave no doubt of them."""
+    if close.logits < -CERTAIN and quick.logits < 0:
+        return close
+    changes_mm = quick.radii_mm + (quick.centres_mm - close.centres_mm) @ rays(ANGLES).T - close.radii_mm
+    agree = close.logits > CERTAIN and quick.logits > SURE and np.abs(changes_mm).mean() * zoom < SAME_WALL_MM
+    if agree and _haze_mm2(regions).max() < MOST_HAZE_MM2:
+        return replace(close, radii_mm=(close.radii_mm + QUICK_WEIGHT * changes_mm).clip(min=0))
+    return None
 
-    # Where the network draws next to nothing, its opinion of that says little.
-    pixel_mm = UNET_FIELD_MM / len(points)
-    areas = whole * (radii_mm / radii_mm[0] * torch.pi * pixel_mm**2 / whole.shape[-1])[:, None]
-    prior = 0.5 * LEAST_AREA_MM2
-    logits = ((areas * profiles[:, 3]).sum(dim=(1, 2)) + prior * LEAST_EVIDENCE) / (areas.sum(dim=(1, 2)) + prior)
-    return centres_mm, walls_mm, *crossings(profiles[:, 2], radii_mm), logits
+
+def _haze_mm2(regions: Tensor) -> Tensor:
+    """How much of each map [region, a, b] is undecided, beyond what a clear edge accounts for."""
+    edges = torch.stack([regions.diff(dim=axis).abs().sum(dim=(1, 2)) for axis in (1, 2)]).mean(dim=0)
+    return ((regions * (1 - regions)).sum(dim=(1, 2)) - edges) * CLOSE_PIXEL_MM**2

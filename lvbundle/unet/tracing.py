@@ -4,15 +4,46 @@ import torch
 from torch import Tensor
 
 from lvbundle.networks.inputs import HEART_RADIUS_MM, UNET_FIELD_MM
-from lvbundle.transforms import PolarRemap
-from lvbundle.transforms.sampling import Frame, sample
+from lvbundle.raster import largest_piece
+from lvbundle.refine.extent import LEAST_EVIDENCE
+from lvbundle.sampling import Frame, PolarGrid, sample
 
+ANGLES = 96
 REACH_MM = 136.0
 """In the zoomed frame; farther than any right ventricle of the training subjects lies from the left one's centre."""
 STEEPNESS = 3.0
 """Probabilities are stretched about one half, so that a radius ends where they cross it and faint spill adds none."""
 WALL_WEIGHT = 0.02
 """The cavity sets the centre, and the wall only where there is no cavity."""
+FAINTEST = 0.6
+"""The lowest peak probability of the left ventricle that is scaled up to one."""
+LEAST_AREA_MM2 = 30.0
+"""In the zoomed frame. A ventricle much smaller than this counts as none."""
+
+
+def trace(regions: Tensor, presence: Tensor, points: Tensor, frame: Frame, start_mm: Tensor) -> tuple[Tensor, ...]:
+    """The fields of `Outlines` for one slice, from maps [n, channel, a, b] on the grid `points`.
+
+    `regions` are the probabilities of the cavity, the whole left ventricle and the right, and `presence` is a logit.
+    """
+    maps = torch.cat([regions, presence], dim=1)
+    # The network was taught to outline even a slice that it doubts, so a faint outline still counts.
+    maps[:, :2] /= maps[:, 1:2].amax(dim=(2, 3), keepdim=True).clamp(min=FAINTEST)
+    right = (steepened(maps[:, 2]) > 0).cpu().numpy()
+    maps[:, 2].masked_fill_(torch.tensor(right ^ [largest_piece(each) for each in right], device=maps.device), 0)
+    weights = steepened(maps[:, 0]) + WALL_WEIGHT * steepened(maps[:, 1])
+    centres = centroids(weights, points, frame.from_source(start_mm[None]).expand(len(maps), 2))
+    centres_mm = frame.to_source(centres[None])[0]
+    profiles, radii_mm = along_rays(maps, frame, centres_mm)
+    whole = connected(profiles[:, 1])
+    walls_mm = torch.stack([torch.minimum(steepened(profiles[:, 0]), whole), whole], dim=1).sum(dim=2) * 2 * radii_mm[0]
+
+    # Where the network draws next to nothing, its opinion of that says little.
+    pixel_mm = UNET_FIELD_MM / len(points)
+    areas = whole * (radii_mm / radii_mm[0] * torch.pi * pixel_mm**2 / whole.shape[-1])[:, None]
+    prior = 0.5 * LEAST_AREA_MM2
+    logits = ((areas * profiles[:, 3]).sum(dim=(1, 2)) + prior * LEAST_EVIDENCE) / (areas.sum(dim=(1, 2)) + prior)
+    return centres_mm, walls_mm, *crossings(profiles[:, 2], radii_mm), logits
 
 
 def steepened(probabilities: Tensor) -> Tensor:
@@ -36,7 +67,7 @@ def along_rays(maps: Tensor, frame: Frame, centres_mm: Tensor, reach_mm: float =
     """
     pixel_mm = UNET_FIELD_MM / maps.shape[-1]
     step_mm = pixel_mm * float(frame.basis[0, 0].norm())
-    polar = PolarRemap(round(reach_mm / pixel_mm), step_mm=step_mm).points.to(maps)
+    polar = PolarGrid(round(reach_mm / pixel_mm), ANGLES, step_mm).points.to(maps)
     in_maps = Frame(
         frame.from_source(centres_mm[None])[0] + (UNET_FIELD_MM - pixel_mm) / 2,
         frame.basis.inverse().expand(len(maps), 2, 2),

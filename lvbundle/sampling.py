@@ -7,7 +7,29 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
+from lvbundle.result import rays
+
 Pair = Sequence[float]
+
+
+class SquareGrid:
+    """`points` [a, b, 2] about the origin (T5, T6, D1)."""
+
+    def __init__(self, size: int = 96, pixel_mm: float = 2.0) -> None:
+        steps = (torch.arange(size) - (size - 1) / 2) * pixel_mm
+        self.points = torch.stack(torch.meshgrid(steps, steps, indexing="ij"), dim=-1)
+
+
+class PolarGrid:
+    """`points` [radius, angle, 2]. Row i lies (i + 0.5) × `step_mm` from the origin (T7)."""
+
+    def __init__(self, radii: int = 80, angles: int = 96, step_mm: float = 1.0) -> None:
+        self.points = ((torch.arange(radii) + 0.5) * step_mm)[:, None, None] * torch.tensor(rays(angles)).float()
+        self.step_mm = step_mm
+
+    def radii_mm(self, polar_mask: Tensor) -> Tensor:
+        """The sub-pixel radius [..., angle] of a remapped mask [..., radius, angle]."""
+        return polar_mask.sum(dim=-2) * self.step_mm
 
 
 @dataclass(frozen=True)
