@@ -16,7 +16,7 @@ from lvbundle.export import with_sources
 from lvbundle.facts import Facts
 from lvbundle.io.case_files import DICOM, MASK, RESULTS, checksums, write_findings
 from lvbundle.io.extras import NO_EXTRAS, Extras
-from lvbundle.io.nifti import nifti_on_grid, write_on_grid
+from lvbundle.io.nifti_writer import nifti_on_grid, write_on_grid
 from lvbundle.io.output_folder import Manifest, OutputFolder, was_edited
 from lvbundle.io.stored_case import StoredCase, read_case, read_results
 from lvbundle.raster import image_stack

@@ -14,7 +14,7 @@ from sources import IN_STACK, PHASES, SLICES
 
 from lvbundle import Cases, InputError
 from lvbundle.io import limits
-from lvbundle.io.nifti import write_on_grid
+from lvbundle.io.nifti_writer import write_on_grid
 from lvbundle.raster import image_stack
 from lvbundle.study import RAS_TO_LPS
 

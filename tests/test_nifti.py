@@ -8,7 +8,7 @@ from sources import *  # noqa: F403
 from sources import PHASES, SLICES
 
 from lvbundle import InputError
-from lvbundle.io.nifti import write_on_grid
+from lvbundle.io.nifti_writer import write_on_grid
 from lvbundle.raster import image_stack
 
 

@@ -9,7 +9,7 @@ from exports import in_slice, read, save, transpose, without
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lvbundle.io.nifti import write_on_grid
+from lvbundle.io.nifti_writer import write_on_grid
 from lvbundle.measure import measure, trapezoid
 from lvbundle.phantom import Phantom, datasets, write_dicom
 from lvbundle.raster import image_stack, label_map

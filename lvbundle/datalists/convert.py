@@ -21,7 +21,7 @@ from lvbundle.datalists.sunnybrook import sunnybrook_subjects
 from lvbundle.errors import InputError, explain
 from lvbundle.fingerprint import fingerprint
 from lvbundle.io.corrections import is_own_mask
-from lvbundle.io.nifti import write_on_grid
+from lvbundle.io.nifti_writer import write_on_grid
 from lvbundle.io.output_folder import Manifest, OutputFolder
 from lvbundle.study import Grid
 from lvbundle.transforms import FirstHarmonic

@@ -10,7 +10,7 @@ import numpy as np
 
 from lvbundle.export import export_dicom
 from lvbundle.io.extras import NO_EXTRAS, Extras
-from lvbundle.io.nifti import write_on_grid
+from lvbundle.io.nifti_writer import write_on_grid
 from lvbundle.io.overview import draw_overview
 from lvbundle.raster import image_stack, label_map
 from lvbundle.report import REPORT, case_report
