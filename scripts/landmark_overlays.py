@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
-from lvbundle.io.overview import WALL_COLOURS
+from lvbundle.io.sheet import WALL_COLOURS
 from lvbundle.networks.inputs import CROP, upright_frame
 from lvbundle.training import read_examples
 from lvbundle.transforms.sampling import sample

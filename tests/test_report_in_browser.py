@@ -16,8 +16,9 @@ from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
 from lvbundle.derived import CONVENTIONS, readings
 from lvbundle.io.output_folder import INDEX, OutputFolder
-from lvbundle.io.overview import WALL_COLOURS, heart_square
+from lvbundle.io.overview import heart_square
 from lvbundle.io.reference_file import Origin, ReferenceRange
+from lvbundle.io.sheet import WALL_COLOURS
 from lvbundle.io.summary import Row
 from lvbundle.measure import measure
 from lvbundle.report import REPORT, case_report, index_page

@@ -31,7 +31,7 @@ def redrawn(study: Study, contours: Contours, mask: np.ndarray, changed: np.ndar
     centres, radii, shares = contours.centres_mm.copy(), contours.radii_mm.copy(), contours.shares.copy()
     right = None if contours.right_radii_mm is None else contours.right_radii_mm.copy()
     for index, phase in np.argwhere(changed[slices].any(axis=-1)):
-        labels, pixels = mask[:, :, slices[index], phase], voxels_mm(study, index) @ [1, 1j]
+        labels, pixels = mask[:, :, slices[index], phase], voxels_mm(study, index)
         cavity, left = labels == CAVITY, np.isin(labels, (CAVITY, MYOCARDIUM))
         if changed[slices[index], phase, 0]:
             shares[index, phase] = left.any()

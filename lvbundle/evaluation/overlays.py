@@ -1,33 +1,31 @@
 """A case's prediction and its reference, drawn on its images."""
 
-import io
-import math
 import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 from nibabel.affines import voxel_sizes
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 from scipy.ndimage import binary_erosion
 
 from lvbundle.evaluation.trial import MEASURES, LongAxisPicture, Prediction, Row, Scan
-from lvbundle.io.overview import BACKGROUND, FAINT, GAP, LINE, RIGHT_COLOUR, TEXT, WALL_COLOURS, WARNING
-from lvbundle.raster import image_stack
+from lvbundle.io import sheet
+from lvbundle.io.sheet import FAINT, GAP, RIGHT_COLOUR, TEXT, WALL_COLOURS, WARNING, Block, Heading
+from lvbundle.raster import image_slices
 from lvbundle.study import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 
 TILE, COLUMNS, PICTURE_TILE = 220, 6, 660
 MARGIN = 1.25
 LEGEND = "The prediction is in colour, and the reference in white."
-
-Block = tuple[str, list[Image.Image]]
-"""A title and its tiles."""
+BRIGHTNESS = 0.7
+"""A little dim, so that a white line shows on the blood."""
 
 
 def of_scans(row: Row, scans: Sequence[Scan], predictions: Sequence[Prediction]) -> bytes:
     """Every slice, at the reference's ED and ES, or at the prediction's where the reference has only numbers."""
     blocks: list[Block] = []
     for scan, prediction in zip(scans, predictions, strict=True):
-        images = image_stack(scan.study)
+        images = image_slices(scan.study)
         shown = sorted((drawn for drawn in scan.drawn if drawn.name), key=lambda drawn: drawn.name) or scan.drawn[:1]
         phases = [(drawn.name.upper(), drawn.phase, drawn.labels) for drawn in shown]
         if not phases:
@@ -37,8 +35,8 @@ def of_scans(row: Row, scans: Sequence[Scan], predictions: Sequence[Prediction])
         box = _box(np.argwhere(marked if marked.any() else ~marked), voxel_sizes(scan.study.grid.affine)[:2])
         for name, phase, labels in phases:
             tiles = [
-                _tile(images[:, :, index, phase], prediction.labels[:, :, index, phase], labels[:, :, index], box)
-                for index in range(labels.shape[2])
+                (str(index), _tile(frames[..., phase], prediction.labels[:, :, index, phase], labels[:, :, index], box))
+                for index, frames in enumerate(images)
             ]
             blocks.append((f"{name} (phase {phase})".strip(), tiles))
     return _sheet(row, blocks)
@@ -51,27 +49,18 @@ def of_picture(row: Row, picture: LongAxisPicture, found_mm: np.ndarray) -> byte
     for points_mm, radius, colour in ((found_mm, 6, WALL_COLOURS["endocardium"]), (picture.points_mm, 3, "white")):
         for point in (points_mm / pixel_mm + 0.5 - box[:2]) / (box[2:] - box[:2]) * PICTURE_TILE:
             ImageDraw.Draw(tile).circle(tuple(point), radius, colour)
-    return _sheet(row, [("Mitral valve and apex", [tile])])
+    return _sheet(row, [("Mitral valve and apex", [("", tile)])])
 
 
 def _box(points_px: np.ndarray, pixel_mm: np.ndarray, margin: float = MARGIN) -> np.ndarray:
-    """A square in mm round the points, as left, top, right and bottom. Pillow counts from a pixel's corner."""
+    """A square in mm round the points, as left, top, right and bottom."""
     centre = (points_px.min(axis=0) + points_px.max(axis=0) + 1) / 2
     half = margin * ((np.ptp(points_px, axis=0) + 1) * pixel_mm).max() / 2 / pixel_mm
     return np.concatenate([centre - half, centre + half])
 
 
-def _enlarged(values: np.ndarray, box: np.ndarray, size: int) -> np.ndarray:
-    source = Image.fromarray(np.ascontiguousarray(values.T, np.float32))
-    return np.asarray(source.transform((size, size), Image.Transform.EXTENT, tuple(box), Image.Resampling.BILINEAR))
-
-
 def _grey(frame: np.ndarray, box: np.ndarray, size: int) -> Image.Image:
-    """A little dim, so that a white line shows on the blood."""
-    crop = _enlarged(frame - frame.min(), box, size)
-    return Image.fromarray((190 * (crop / max(np.percentile(crop, 99.5), 1e-12)).clip(0, 1)).astype(np.uint8)).convert(
-        "RGB"
-    )
+    return sheet.grey_tile(frame, box, size).point(lambda grey: BRIGHTNESS * grey).convert("RGB")
 
 
 def _tile(frame: np.ndarray, found: np.ndarray, reference: np.ndarray, box: np.ndarray) -> Image.Image:
@@ -83,13 +72,15 @@ def _tile(frame: np.ndarray, found: np.ndarray, reference: np.ndarray, box: np.n
             WALL_COLOURS["endocardium"]: labels == CAVITY,
         }
         for colour, region in outlines.items():
-            inside = _enlarged(region, box, TILE) > 0.5
+            if not region.any():
+                continue
+            inside = sheet.enlarged(region, box, TILE) > 0.5
             line = Image.fromarray(inside & ~binary_erosion(inside, iterations=width))
             tile.paste(colour if labels is found else "white", mask=line)
     return tile
 
 
-def _heading(row: Row) -> list[tuple[str, str]]:
+def _heading(row: Row) -> Heading:
     scores = row.scores
     numbers = [f"{name} {value:.3f}" for name, value in scores.items() if name.startswith("dice_cavity_")]
     numbers += (f"{name} {value:.1f}" for name, value in scores.items() if name.endswith("_error_mm"))
@@ -104,21 +95,4 @@ def _heading(row: Row) -> list[tuple[str, str]]:
 
 
 def _sheet(row: Row, blocks: list[Block]) -> bytes:
-    heading, step = _heading(row), blocks[0][1][0].width + GAP
-    heights = [LINE + math.ceil(len(tiles) / COLUMNS) * step + GAP for _, tiles in blocks]
-    top = LINE * len(heading) + 3 * GAP
-    sheet = Image.new("RGB", (COLUMNS * (TILE + GAP) + GAP, top + sum(heights)), BACKGROUND)
-    draw = ImageDraw.Draw(sheet)
-    draw.font = ImageFont.load_default(15)
-    for number, (line, colour) in enumerate(heading):
-        draw.text((2 * GAP, 2 * GAP + number * LINE), line, colour)
-    for (title, tiles), height in zip(blocks, heights, strict=True):
-        draw.text((2 * GAP, top), title, TEXT)
-        for index, tile in enumerate(tiles):
-            x, y = GAP + index % COLUMNS * step, top + LINE + index // COLUMNS * step
-            sheet.paste(tile, (x, y))
-            draw.text((x + GAP, y + 2), str(index), TEXT, stroke_width=1, stroke_fill=BACKGROUND)
-        top += height
-    file = io.BytesIO()
-    sheet.save(file, "png", compress_level=3)
-    return file.getvalue()
+    return sheet.as_png(sheet.draw_sheet(_heading(row), blocks, COLUMNS, COLUMNS * (TILE + GAP) + GAP))

@@ -8,7 +8,7 @@ from PIL.ImageColor import getrgb
 from scipy.ndimage import affine_transform
 from scipy.spatial.distance import cdist
 
-from lvbundle.io.overview import RIGHT_COLOUR, WALL_COLOURS
+from lvbundle.io.sheet import RIGHT_COLOUR, WALL_COLOURS
 from lvbundle.result import ENDO, EPI, Result
 from lvbundle.study import CAVITY, MYOCARDIUM, RAS_TO_LPS, RIGHT_VENTRICLE, Study
 

@@ -11,8 +11,9 @@ from matplotlib.ticker import MaxNLocator
 
 from lvbundle.derived import SEGMENTS
 from lvbundle.export.labels import BORDERS, outlines_mm
-from lvbundle.io.overview import as_grey
+from lvbundle.io.overview import slice_label
 from lvbundle.io.plots import GREY
+from lvbundle.io.sheet import as_grey
 from lvbundle.raster import frames_on
 from lvbundle.result import Result
 from lvbundle.study import Cine, Plane
@@ -53,8 +54,7 @@ def draw_slices(page: Axes, result: Result, mask: np.ndarray, box: Box) -> None:
                 on_page = [each * size / TILE_PIXELS + (x, y) for each in pixels]
                 colour = np.divide(border.colour, 255)
                 page.add_collection(PolyCollection(on_page, facecolor="none", edgecolor=colour, linewidth=0.6))
-            share = result.contours.shares[index, phase]
-            label = f"{study.slice_number(index)}" + f"  {share:.0%} counted" * bool(share % 1)
+            label = slice_label(result, index, phase, "  ")
             backing = {"facecolor": "black", "linewidth": 0, "pad": 0.6}
             page.text(x + 0.4, y + 0.4, label, size=min(5.5, size / 3), color="white", va="top", bbox=backing)
         top += CAPTION + rows * step

@@ -1,18 +1,19 @@
 """The files of one case. `docs/usage.md` describes them."""
 
 import json
-import zlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal.isal_zlib import crc32
 
 from lvbundle.export import export_dicom
 from lvbundle.io.extras import NO_EXTRAS, Extras
-from lvbundle.io.nifti_writer import write_on_grid
+from lvbundle.io.nifti_writer import write_images, write_on_grid
 from lvbundle.io.overview import draw_overview
-from lvbundle.raster import image_stack, label_map
+from lvbundle.io.sheet import as_png
+from lvbundle.raster import label_map
 from lvbundle.report import REPORT, case_report
 from lvbundle.result import ENDO, EPI, LANDMARK_DECIMALS, Result
 from lvbundle.study import RIGHT_VENTRICLE
@@ -26,7 +27,7 @@ def write_case(result: Result, name: str, folder: Path, source: str = "", extras
     """Returns what `results.json` holds."""
     study, mask = result.study, label_map(result.study, result.contours)
     write_on_grid(mask, study.grid, folder / MASK)
-    write_on_grid(_compact(image_stack(study)), study.grid, folder / IMAGE)
+    write_images(study, folder / IMAGE)
     return write_findings(result, mask, name, folder, source, extras)
 
 
@@ -34,7 +35,7 @@ def write_findings(
     result: Result, mask: np.ndarray, name: str, folder: Path, source: str, extras: Extras
 ) -> dict[str, Any]:
     """All but the images and the mask."""
-    draw_overview(result, name).save(folder / "overview.png", compress_level=3)
+    (folder / "overview.png").write_bytes(as_png(draw_overview(result, name)))
     report = case_report(result, name, extras.identifiers, extras.reference, earlier=folder / REPORT)
     (folder / REPORT).write_bytes(report)
     if extras.dicom:
@@ -50,7 +51,7 @@ def checksums(mask: np.ndarray) -> np.ndarray:
 
     def of(image: np.ndarray) -> list[int]:
         right = image == RIGHT_VENTRICLE
-        return [zlib.crc32(each.tobytes()) for each in (image * ~right, right)]
+        return [crc32(each.tobytes()) for each in (image * ~right, right)]
 
     return np.array([[of(image) for image in cine] for cine in mask.transpose(2, 3, 1, 0)])
 
@@ -113,10 +114,3 @@ def _contours(result: Result, mask: np.ndarray) -> dict[str, Any]:
             for index, cine in enumerate(study.short_axis)
         ],
     }
-
-
-def _compact(images: np.ndarray) -> np.ndarray:
-    """As 16-bit integers where that loses nothing, which is usual."""
-    with np.errstate(invalid="ignore"):
-        integers = images.astype(np.int16)
-    return integers if np.array_equal(integers, images) else images

@@ -4,49 +4,51 @@ import math
 import textwrap
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
+from lvbundle.io.sheet import (
+    FAINT,
+    GAP,
+    RIGHT_COLOUR,
+    TEXT,
+    WALL_COLOURS,
+    WARNING,
+    Heading,
+    draw_sheet,
+    grey_tile,
+    heading_height,
+    pen,
+)
 from lvbundle.result import EPI, Result
 
-TILE, GAP, MOST_COLUMNS, LEAST_WIDTH, CURVE_HEIGHT, LINE = 176, 4, 8, 1000, 240, 22
+TILE, MOST_COLUMNS, LEAST_WIDTH, CURVE_HEIGHT = 176, 8, 1000, 240
 OVERSAMPLING = 2
+"""Pillow draws no smooth lines."""
 MARGIN = 1.15
-BACKGROUND, TEXT, FAINT, WARNING = "#111418", "#e8e8e8", "#7c8591", "#f0e442"
-WALL_COLOURS = {"endocardium": "#ff9d1c", "epicardium": "#56b4e9"}
-RIGHT_COLOUR = "#cc79a7"
-"""Orange, sky blue and purple stay distinct for colour-blind readers."""
 
 
 def draw_overview(result: Result, name: str) -> Image.Image:
-    slices = len(result.study.short_axis)
-    rows = math.ceil(slices / MOST_COLUMNS)
-    columns, step = math.ceil(slices / rows), TILE + GAP
-    width = max(columns * step + GAP, LEAST_WIDTH)
-    heading, named = _heading(result, name, width // 9), result.phases.named
-    top, square = LINE * (len(heading) + 1), heart_square(result)
-    block = rows * step + LINE + GAP
-    curve_top = top + len(named) * block
-    picture = Image.new("RGB", (width, curve_top + (CURVE_HEIGHT if result.study.phases > 1 else 0)), BACKGROUND)
-    draw = ImageDraw.Draw(picture)
-    draw.font = ImageFont.load_default(15)
-
-    for number, (line, colour) in enumerate(heading):
-        draw.text((2 * GAP, 2 * GAP + number * LINE), line, colour)
+    slices, has_curve = range(len(result.study.short_axis)), result.study.phases > 1
+    columns = math.ceil(len(slices) / math.ceil(len(slices) / MOST_COLUMNS))
+    width = max(columns * (TILE + GAP) + GAP, LEAST_WIDTH)
+    heading, square = _heading(result, name, width // 9), heart_square(result)
+    blocks = [
+        (f"{end} (phase {phase})", [(slice_label(result, i, phase), _tile(result, i, phase, *square)) for i in slices])
+        for end, phase in result.phases.named.items()
+    ]
+    sheet = draw_sheet(heading, blocks, columns, width, CURVE_HEIGHT * has_curve)
+    draw = pen(sheet)
     legend = WALL_COLOURS | ({} if result.contours.right_radii_mm is None else {"right ventricle": RIGHT_COLOUR})
     for number, (wall, colour) in enumerate(legend.items()):
-        draw.text((width - 115 * (len(legend) - number), top), wall, colour)
-    for label, phase in named.items():
-        draw.text((2 * GAP, top), f"{label} (phase {phase})", TEXT)
-        for index in range(slices):
-            corner = (GAP + index % columns * step, top + LINE + index // columns * step)
-            picture.paste(_tile(result, index, phase, *square), corner)
-            share = result.contours.shares[index, phase]
-            number_text = f"{result.study.slice_number(index)}" + f"    {share:.0%} counted" * bool(share % 1)
-            draw.text((corner[0] + GAP, corner[1] + 2), number_text, TEXT, stroke_width=1, stroke_fill=BACKGROUND)
-        top += block
-    if result.study.phases > 1:
-        _curve(draw, result, (70, curve_top + 35, width - 40, curve_top + CURVE_HEIGHT - 45))
-    return picture
+        draw.text((width - 115 * (len(legend) - number), heading_height(heading)), wall, colour)
+    if has_curve:
+        _curve(draw, result, (70, sheet.height - CURVE_HEIGHT + 35, width - 40, sheet.height - 45))
+    return sheet
+
+
+def slice_label(result: Result, index: int, phase: int, gap: str = "    ") -> str:
+    share = result.contours.shares[index, phase]
+    return f"{result.study.slice_number(index)}" + f"{gap}{share:.0%} counted" * bool(share % 1)
 
 
 def plane_aside(result: Result) -> str | None:
@@ -58,7 +60,7 @@ def plane_aside(result: Result) -> str | None:
     return None
 
 
-def _heading(result: Result, name: str, letters: int) -> list[tuple[str, str]]:
+def _heading(result: Result, name: str, letters: int) -> Heading:
     lv = result.left_ventricle
     numbers = (
         f"Volume {lv.volume_curve_ml[0]:.0f} mL"
@@ -92,29 +94,20 @@ def heart_square(result: Result) -> tuple[np.ndarray, float]:
     return plane.to_patient((low_mm + high_mm) / 2), float(max(around_left_mm, *MARGIN * (high_mm - low_mm) / 2))
 
 
-def as_grey(values: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """8 bits: black at 0, white at the brightest of a sample of the values, and the dark muscle lifted a little."""
-    return (255 * np.clip(values / max(float(np.percentile(sample, 99.5)), 1e-12), 0, 1) ** 0.8).astype(np.uint8)
-
-
 def _tile(result: Result, index: int, phase: int, centre_mm: np.ndarray, half_mm: float) -> Image.Image:
-    """With x to the right and y down, as DICOM viewers show it."""
     study, contours = result.study, result.contours
     cine, size = study.short_axis[index], TILE * OVERSAMPLING
     corner_mm, pixel_mm = cine.plane.to_plane(centre_mm) - half_mm, np.array(cine.plane.pixel_mm)
 
     # Pillow counts from a pixel's corner, and the contours from its centre.
     box = np.concatenate([corner_mm / pixel_mm, (corner_mm + 2 * half_mm) / pixel_mm]) + 0.5
-    frame = cine.frames[phase]
-    source = Image.fromarray(np.ascontiguousarray((frame - frame.min()).T))
-    crop = np.asarray(source.transform((size, size), Image.Transform.EXTENT, tuple(box), Image.Resampling.BILINEAR))
-    tile = Image.fromarray(as_grey(crop, crop[::4, ::4])).convert("RGB")
+    tile = grey_tile(cine.frames[phase], box, TILE).resize((size, size), Image.Resampling.NEAREST).convert("RGB")
     lines = [(RIGHT_COLOUR, points_mm) for points_mm in contours.right_points_mm(index, phase)]
     if contours.shares[index, phase] > 0:
         lines += zip(WALL_COLOURS.values(), contours.points_mm(index, phase), strict=True)
     for colour, points_mm in lines:
         points = (points_mm - corner_mm) * size / (2 * half_mm) - 0.5
-        ImageDraw.Draw(tile).line([*map(tuple, points), tuple(points[0])], colour, width=3, joint="curve")
+        ImageDraw.Draw(tile).line([*points.ravel().tolist(), *points[0]], colour, width=3, joint="curve")
     return tile.reduce(OVERSAMPLING)
 
 

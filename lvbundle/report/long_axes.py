@@ -16,7 +16,6 @@ from lvbundle.report.pictures import Window, picture
 from lvbundle.result import Result
 from lvbundle.roles import Role
 from lvbundle.study import Cine, Plane
-from lvbundle.views import choose_views
 
 NAMES: dict[Role, str] = {"two_chamber": "2Ch", "three_chamber": "3Ch", "four_chamber": "4Ch"}
 HALF_SIDE = 0.8
@@ -70,7 +69,10 @@ def _cines(result: Result) -> Iterator[tuple[Role, Cine]]:
         own = tuple(cine for cine in study.long_axis if any(result.series[i].role == role for i in cine.series))
         if len(own) == 1:
             yield role, own[0]
-        elif cine := choose_views(replace(study, long_axis=own), _centres_mm(result), math.inf)[0].get(role):
+            continue
+        from lvbundle.views import choose_views  # Seldom needed, and it imports scipy.optimize.
+
+        if cine := choose_views(replace(study, long_axis=own), _centres_mm(result), math.inf)[0].get(role):
             yield role, cine
 
 

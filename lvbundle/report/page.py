@@ -8,16 +8,16 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lvbundle.io import overview
+from lvbundle.io import sheet
 
 REPORT = "report.html"
 COLOURS = {
-    **overview.WALL_COLOURS,
-    "right": overview.RIGHT_COLOUR,
-    "landmark": overview.WARNING,
+    **sheet.WALL_COLOURS,
+    "right": sheet.RIGHT_COLOUR,
+    "landmark": sheet.WARNING,
     "slice": "#00c897",
-    "viewer": overview.BACKGROUND,
-    "viewer-text": overview.TEXT,
+    "viewer": sheet.BACKGROUND,
+    "viewer-text": sheet.TEXT,
 }
 """As CSS variables."""
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from lvbundle.io.overview import as_grey
+from lvbundle.io.sheet import as_grey
 from lvbundle.study import Cine
 
 CONTEXT = 1.45
