@@ -10,12 +10,12 @@ import numpy as np
 
 from lvbundle.editing import Correction, corrected
 from lvbundle.errors import InputError
-from lvbundle.evaluation.label_values import LabelValues
-from lvbundle.evaluation.masks import read_mask
 from lvbundle.export import with_sources
 from lvbundle.facts import Facts
 from lvbundle.io.case_files import DICOM, MASK, RESULTS, checksums, write_findings
 from lvbundle.io.extras import NO_EXTRAS, Extras
+from lvbundle.io.label_values import LabelValues
+from lvbundle.io.masks import read_mask
 from lvbundle.io.nifti_writer import nifti_on_grid, write_on_grid
 from lvbundle.io.output_folder import Manifest, OutputFolder, was_edited
 from lvbundle.io.stored_case import StoredCase, read_case, read_results

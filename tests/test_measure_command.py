@@ -3,6 +3,8 @@
 import csv
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import nibabel as nib
@@ -11,9 +13,13 @@ import pytest
 import SimpleITK as sitk
 
 from lvbundle.cli import main
-from lvbundle.io.case_files import write_case
+from lvbundle.editing import Correction, corrected
+from lvbundle.io.case_files import checksums, write_case
 from lvbundle.io.output_folder import OutputFolder
 from lvbundle.io.summary import Row, write_summary
+from lvbundle.raster import label_map
+from lvbundle.result import Choices, Quality
+from lvbundle.study import Flag
 
 ED, ES = 0, 4
 
@@ -142,6 +148,36 @@ def test_dicom_results_never_outlive_a_correction(case, clean_folder):
 def test_a_slice_that_had_no_contour_of_its_own_is_counted_with_a_flag(case):
     assert measure(case, "--basal-slice", 0, "--es-basal-slice", 0) == 0
     assert "estimated_contour" in [flag["code"] for flag in results(case)["quality"]["flags"]]
+
+
+@pytest.mark.parametrize(
+    ("where", "choices", "cleared"),
+    [
+        (np.s_[:, :, 5, ED], {}, {"ragged_contour"}),
+        (np.s_[:, :, 5, 0:5:ES], {}, {"ragged_contour", "doubtful_slice"}),
+        (np.s_[:, :, :, ED], {}, {"ragged_contour", "methods_disagree"}),
+        (np.s_[::40, :, 5, ED], {}, set()),  # A slip.
+        (np.s_[:, :, 6, ED], {}, set()),
+        (np.s_[:, :, 5, ED], {"ed": 9}, set()),
+    ],
+)
+def test_a_flag_on_the_methods_contour_goes_only_once_that_is_redrawn(where, choices, cleared, result):
+    flags = [Flag(code, "", 5, ED) for code in ("ragged_contour", "methods_disagree", "noisy_images")]
+    flagged = replace(result, quality=Quality.of((*flags, Flag("doubtful_slice", "", 5))))
+    drawn = label_map(result.study, result.contours)
+    mask = drawn.copy("F")
+    mask[where] = np.roll(drawn, 3, axis=1)[where]
+    changed = checksums(mask) != checksums(drawn)
+    assert changed[..., 0].any()
+    after = corrected(flagged, Correction(mask, changed, Choices(**{"ed": ED, **choices})))[0]
+    assert {flag.code for flag in flagged.quality.flags} - {flag.code for flag in after.quality.flags} == cleared
+
+
+def test_measuring_imports_no_network_and_no_plotting(case):
+    script = "import sys; from lvbundle.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script, "measure", case, "--es", "5"], text=True)
+    assert results(case)["phases"]["es"] == 5
+    assert {"torch", "monai", "matplotlib", "highdicom", "SimpleITK"}.isdisjoint(printed.split())
 
 
 def test_a_drawing_is_kept_when_a_later_choice_or_analysis_replaces_it(case, result):

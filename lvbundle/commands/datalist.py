@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> None:
     from lvbundle.datalists.convert import Converter
     from lvbundle.datalists.corrected import CorrectedResults
     from lvbundle.datalists.splits import Splitter
-    from lvbundle.evaluation.label_values import LabelValues
+    from lvbundle.io.label_values import LabelValues
     from lvbundle.io.output_folder import OutputFolder
 
     sources, images = ([path.resolve() for path in paths] for paths in (arguments.sources, arguments.images))

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lvbundle.datalists.label_order import OUR_ORDER, Order
-from lvbundle.datalists.subjects import Found, Labelled, Phase, Unwanted, checked_labels, ends_among, official_split
+from lvbundle.datalists.subjects import Found, Labelled, Phase, Unwanted, checked_labels, official_split
 from lvbundle.errors import InputError
+from lvbundle.io.label_order import OUR_ORDER, Order
+from lvbundle.io.masks import ends_among
 from lvbundle.io.nifti import SPACING_TOLERANCE, Volume, read_volume
 
 ACDC_ORDER: Order = (3, 2, 1)

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from lvbundle.datalists.subjects import Found, Labelled, Phase, Unwanted
 from lvbundle.errors import InputError
-from lvbundle.evaluation.label_values import LabelValues
-from lvbundle.evaluation.masks import read_mask
 from lvbundle.fingerprint import fingerprint
 from lvbundle.io.case_files import IMAGE, MASK
 from lvbundle.io.cases import IMAGE_SUFFIXES
 from lvbundle.io.corrections import Corrections, is_untouched
+from lvbundle.io.label_values import LabelValues
+from lvbundle.io.masks import read_mask
 from lvbundle.io.output_folder import Manifest
 from lvbundle.io.stored_case import read_case, read_results
 from lvbundle.raster import image_stack

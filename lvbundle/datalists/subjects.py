@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from lvbundle.datalists.label_order import OUR_ORDER, Order, anatomical_order, in_our_order
 from lvbundle.errors import InputError
-from lvbundle.study import CAVITY, MYOCARDIUM
+from lvbundle.io.label_order import OUR_ORDER, Order, anatomical_order, in_our_order
+from lvbundle.study import MYOCARDIUM
 
 SPLIT_FOLDER = re.compile(r"(?:challenge_)?(training|validation|testing|test|online)(?:datacontours)?")
 HELD_OUT = {"validation": "validation", "testing": "test", "test": "test", "online": "test"}
@@ -85,9 +85,3 @@ def checked_labels(values: np.ndarray, stated: Order, name: str) -> tuple[np.nda
             f"In {name} the cavity is {order[0]} and the myocardium {order[1]}, unlike in its layout; it is read so.",
         )
     return in_our_order(labels, order or stated), notes
-
-
-def ends_among(labels: Mapping[int, np.ndarray]) -> dict[str, int]:
-    """Of labelled phases, the fullest is ED and the emptiest ES. One alone is not known to be either."""
-    emptiest, *others = sorted(labels, key=lambda phase: np.count_nonzero(labels[phase] == CAVITY))
-    return {"ED": others[-1], "ES": emptiest} if others else {f"phase{emptiest}": emptiest}

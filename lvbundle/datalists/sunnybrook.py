@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from lvbundle.datalists.subjects import Found, Labelled, Phase, ends_among, official_split
+from lvbundle.datalists.subjects import Found, Labelled, Phase, official_split
 from lvbundle.errors import InputError
 from lvbundle.io.cases import Cases
 from lvbundle.io.contour_files import CONTOUR_NAME, IMAGE_NAME, drawn_labels, read_contours
+from lvbundle.io.masks import ends_among
 from lvbundle.io.table import read_table
 from lvbundle.raster import image_stack
 from lvbundle.study import CAVITY, MYOCARDIUM

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lvbundle.editing.basal_slice import with_basal_slices
+from lvbundle.editing.flags import quality_after
 from lvbundle.editing.outlines import redrawn
 from lvbundle.errors import InputError
 from lvbundle.measure import VOLUME_RULES, measure
-from lvbundle.quality.coverage import coverage_flags
-from lvbundle.quality.plausibility import plausibility_flags
 from lvbundle.raster import label_map
-from lvbundle.result import EPI, Choices, Contours, Edits, Phases, Quality, Result, area_mm2
-from lvbundle.study import RIGHT_VENTRICLE, Flag
+from lvbundle.result import EPI, Choices, Contours, Edits, Phases, Result, area_mm2
+from lvbundle.study import RIGHT_VENTRICLE
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +64,7 @@ def corrected(result: Result, correction: Correction) -> tuple[Result, np.ndarra
         mitral_plane=result.mitral_plane and replace(result.mitral_plane, with_plane=None, without_plane=None),
         edits=edits,
     )
-    settled = {flag.code for flag in _checked_again(result)}
-    if choices.basal_slice is not None and (choices.es_basal_slice is not None or phases.es is None):
-        settled.add("uncertain_base")
-    kept = (flag for flag in result.quality.flags if flag.code not in settled)
-    return replace(after, quality=Quality.of((*kept, *notes, *_checked_again(after)))), mask
+    return replace(after, quality=quality_after(result, after, correction.mask, left_changed, notes)), mask
 
 
 def _still_drawn(choices: Choices, result: Result, drawn: Contours) -> Choices:
@@ -104,9 +99,3 @@ def _ends(curve_ml: np.ndarray, before: Phases, edited: np.ndarray, choices: Cho
     if ed == es and (choices.ed, choices.es) != (None, None):
         raise InputError(f"Phase {ed} would be both ED and ES; choose both.")
     return Phases(None, None) if ed == es else Phases(ed, es)
-
-
-def _checked_again(result: Result) -> Iterator[Flag]:
-    """The checks that a correction can satisfy, or newly fail."""
-    yield from coverage_flags(result.study, result.segmentation, result.phases)
-    yield from plausibility_flags(result.study, result.contours, result.left_ventricle, result.phases)

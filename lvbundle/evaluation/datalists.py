@@ -11,11 +11,11 @@ import numpy as np
 
 from lvbundle.datalists.entries import Entry, is_long_axis, read_entries
 from lvbundle.errors import InputError
-from lvbundle.evaluation.label_values import LabelValues
 from lvbundle.evaluation.long_axis import read_long_axis
-from lvbundle.evaluation.masks import name_key, read_mask
 from lvbundle.evaluation.trial import Drawn, Person, Scan, Trial, Unscorable, unscorable
 from lvbundle.io.cases import Cases
+from lvbundle.io.label_values import LabelValues
+from lvbundle.io.masks import name_key, read_mask
 from lvbundle.io.reference_file import SEXES
 from lvbundle.study import CAVITY, Study
 

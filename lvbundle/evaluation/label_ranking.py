@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from lvbundle.datalists.label_order import OUR_ORDER, anatomical_order
 from lvbundle.errors import explain
 from lvbundle.evaluation import overlays
 from lvbundle.evaluation.datalists import datalist_trials
 from lvbundle.evaluation.evaluator import overlay_name
-from lvbundle.evaluation.label_values import LabelValues
 from lvbundle.evaluation.predictors import from_result
-from lvbundle.evaluation.trial import STRUCTURES, Drawn, LongAxisPicture, Row, Trial
+from lvbundle.evaluation.trial import Drawn, LongAxisPicture, Row, Trial
 from lvbundle.evaluation.volumes import with_ends_named
+from lvbundle.io.label_order import OUR_ORDER, anatomical_order
+from lvbundle.io.label_values import STRUCTURES, LabelValues
 from lvbundle.io.output_folder import OutputFolder
 from lvbundle.io.summary import as_csv
 from lvbundle.pipeline import Pipeline

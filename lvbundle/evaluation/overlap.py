@@ -10,7 +10,8 @@ from monai.metrics.utils import get_mask_edges, get_surface_distance
 from nibabel.affines import voxel_sizes
 from scipy.ndimage import find_objects
 
-from lvbundle.evaluation.trial import STRUCTURES, Drawn, Prediction, Scan, Scores
+from lvbundle.evaluation.trial import Drawn, Prediction, Scan, Scores
+from lvbundle.io.label_values import STRUCTURES
 from lvbundle.regression import RegressionSettings
 from lvbundle.study import CAVITY, MYOCARDIUM
 

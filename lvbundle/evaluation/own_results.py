@@ -6,11 +6,11 @@ A phase beside a corrected one still has the fault that was mended, so it must n
 from pathlib import Path
 
 from lvbundle.errors import InputError
-from lvbundle.evaluation.label_values import LabelValues
-from lvbundle.evaluation.masks import read_mask
 from lvbundle.evaluation.trial import Drawn
 from lvbundle.io.case_files import CONTOURS, IMAGE, MASK
 from lvbundle.io.corrections import Corrections, is_untouched
+from lvbundle.io.label_values import LabelValues
+from lvbundle.io.masks import read_mask
 from lvbundle.io.stored_case import read_case, read_results
 from lvbundle.result import Phases
 from lvbundle.study import Study

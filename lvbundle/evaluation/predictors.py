@@ -10,13 +10,13 @@ from torch import Tensor, nn
 
 from lvbundle import options
 from lvbundle.errors import InputError
-from lvbundle.evaluation.label_values import LabelValues
-from lvbundle.evaluation.masks import MaskFolder, read_mask
 from lvbundle.evaluation.networks_alone import networks_alone
 from lvbundle.evaluation.own_results import readers_ends
 from lvbundle.evaluation.trial import Prediction, Scan, unscorable
 from lvbundle.evaluation.volumes import from_labels, volume_ml
 from lvbundle.io.corrections import is_own_mask
+from lvbundle.io.label_values import LabelValues
+from lvbundle.io.masks import MaskFolder, read_mask
 from lvbundle.networks import Networks
 from lvbundle.pipeline import Pipeline
 from lvbundle.raster import label_map

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from lvbundle.errors import InputError
 from lvbundle.evaluation.datalists import datalist_trials, drawn_phases
-from lvbundle.evaluation.label_values import LabelValues
-from lvbundle.evaluation.masks import MaskFolder, name_key, read_mask
 from lvbundle.evaluation.own_results import corrected_reference
 from lvbundle.evaluation.tables import ReferenceTable, case_key, read_people, read_references
 from lvbundle.evaluation.trial import Drawn, Person, Scan, Trial, Unscorable, unscorable
 from lvbundle.io.cases import Case, Cases
 from lvbundle.io.contour_files import contour_files, drawn_labels, read_contours
 from lvbundle.io.corrections import is_own_mask
+from lvbundle.io.label_values import LabelValues
+from lvbundle.io.masks import MaskFolder, name_key, read_mask
 from lvbundle.study import Study
 
 Paired = tuple[list[Trial], list[str]]

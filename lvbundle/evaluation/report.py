@@ -10,8 +10,9 @@ from typing import Any
 
 from lvbundle.errors import InputError
 from lvbundle.evaluation import cohort
-from lvbundle.evaluation.trial import MEASURES, STRUCTURES, Person, Row
+from lvbundle.evaluation.trial import MEASURES, Person, Row
 from lvbundle.io.corrections import CORRECTED, MODEL
+from lvbundle.io.label_values import STRUCTURES
 from lvbundle.io.outputs import as_json
 from lvbundle.io.plots import bland_altman_plot
 from lvbundle.io.summary import as_csv

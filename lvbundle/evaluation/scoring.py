@@ -11,7 +11,7 @@ from lvbundle.evaluation import overlays
 from lvbundle.evaluation.long_axis import landmark_scores
 from lvbundle.evaluation.overlap import OVERLAPS, overlap_scores
 from lvbundle.evaluation.predictors import Predictor
-from lvbundle.evaluation.trial import STRUCTURES, LongAxisPicture, Person, Row, Scan, Trial, Unscorable
+from lvbundle.evaluation.trial import LongAxisPicture, Person, Row, Scan, Trial, Unscorable
 from lvbundle.evaluation.volumes import (
     from_labels,
     measure_scores,
@@ -21,6 +21,7 @@ from lvbundle.evaluation.volumes import (
 )
 from lvbundle.evaluation.whole_cycle import cycle_scores, mitral_scores
 from lvbundle.io.corrections import MODEL
+from lvbundle.io.label_values import STRUCTURES
 from lvbundle.io.reference_file import SEXES
 
 OVERLAP_COLUMNS = tuple(f"{prefix}{metric}_" for prefix in ("", "image_") for metric in OVERLAPS)

@@ -10,13 +10,13 @@ import numpy as np
 
 from lvbundle.errors import InputError
 from lvbundle.evaluation.trial import Person, Scores
+from lvbundle.io.healthy_cohort import AGE_COLUMNS, SEX_COLUMNS
 from lvbundle.io.measure_names import ALIASES
 from lvbundle.io.reference_file import SEXES
 from lvbundle.io.table import NO_VALUE, Table, read_table
 
 IDS = ("id", "case")
 COLUMNS = {name: ALIASES[name] for name in ("edv_ml", "esv_ml", "ef_percent", "mass_g")}
-AGES, SEX_COLUMNS = ("age", "age_years"), ("sex", "gender")
 RANGES = {"edv_ml": (1, 2000), "esv_ml": (0.1, 2000), "ef_percent": (1, 100), "mass_g": (1, 2000), "age": (0, 130)}
 """Wide of any patient. They catch other units, and an EF given as a fraction."""
 SOLUTION = ("id", "volume")
@@ -66,7 +66,7 @@ def read_references(path: Path) -> ReferenceTable:
 
 
 def read_people(path: Path) -> dict[str, Person]:
-    table = read_table(path, *((name, column) for name in IDS for column in ("subject", *AGES, *SEX_COLUMNS)))
+    table = read_table(path, *((name, column) for name in IDS for column in ("subject", *AGE_COLUMNS, *SEX_COLUMNS)))
     return dict(zip(_ids(table), _people(table), strict=True))
 
 
@@ -104,7 +104,9 @@ def _people(table: Table) -> list[Person]:
     sexes = [cell.casefold() for cell in texts(sex_column)]
     for index in (index for index, sex in enumerate(sexes) if sex and sex not in SEXES):
         raise table.error(index, sex_column or "", "is not F or M; write one of those, or nothing")
-    rows = zip(texts(_column(table, ["subject"])), _numbers(table, _column(table, AGES), "age"), sexes, strict=True)
+    rows = zip(
+        texts(_column(table, ["subject"])), _numbers(table, _column(table, AGE_COLUMNS), "age"), sexes, strict=True
+    )
     return [Person(name or None, None if np.isnan(age) else float(age), SEXES.get(sex)) for name, age, sex in rows]
 
 

@@ -8,9 +8,8 @@ from typing import Literal
 import numpy as np
 
 from lvbundle.errors import InputError
-from lvbundle.study import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE, Cine, Flag, Study
+from lvbundle.study import CAVITY, MYOCARDIUM, Cine, Flag, Study
 
-STRUCTURES = {"cavity": CAVITY, "myocardium": MYOCARDIUM, "rv": RIGHT_VENTRICLE}
 MEASURES = {
     "edv_ml": "EDV, mL",
     "esv_ml": "ESV, mL",

@@ -5,7 +5,8 @@ from scipy import ndimage
 
 from lvbundle.cycle import LEAST_PHASES
 from lvbundle.errors import InputError
-from lvbundle.evaluation.trial import STRUCTURES, Prediction, Scan, Scores, Unscorable
+from lvbundle.evaluation.trial import Prediction, Scan, Scores, Unscorable
+from lvbundle.io.label_values import STRUCTURES
 
 
 def cycle_scores(scan: Scan, prediction: Prediction) -> Scores:

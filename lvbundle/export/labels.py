@@ -6,7 +6,6 @@ import numpy as np
 from contourpy import FillType, contour_generator
 from PIL.ImageColor import getrgb
 from scipy.ndimage import affine_transform
-from scipy.spatial.distance import cdist
 
 from lvbundle.io.sheet import RIGHT_COLOUR, WALL_COLOURS
 from lvbundle.result import ENDO, EPI, Result
@@ -76,7 +75,8 @@ def _traced(region: np.ndarray) -> list[np.ndarray]:
     for points, offsets in zip(*tracer.filled(0.5, 2), strict=True):
         polygon, *holes = (ring[:-1] - 1 for ring in np.split(points, offsets[1:-1]))
         for hole in holes:  # DICOM's keyhole: in and out again along one line.
-            outer, inner = np.unravel_index(cdist(polygon, hole).argmin(), (len(polygon), len(hole)))
+            apart = np.linalg.norm(polygon[:, None] - hole, axis=-1)
+            outer, inner = np.unravel_index(apart.argmin(), apart.shape)
             polygon = np.concatenate([polygon[: outer + 1], hole[inner:], hole[: inner + 1], polygon[outer:]])
         polygons.append(polygon)
     return polygons

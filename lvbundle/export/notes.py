@@ -2,8 +2,8 @@
 
 from lvbundle.derived import readings
 from lvbundle.io.dicom.cines import group_by
+from lvbundle.report.edits import edit_sentences
 from lvbundle.result import Result
-from lvbundle.wording import listed
 
 
 def omissions(result: Result) -> list[str]:
@@ -17,20 +17,7 @@ def omissions(result: Result) -> list[str]:
 
 def edits(result: Result) -> list[str]:
     """What a reader did, if anything."""
-    if result.edits is None:
-        return []
-    images, choices, before = result.edits.images, result.edits.choices, result.edits.automatic
-    deeds = []
-    if images:
-        slices, phases = (listed(set(numbers)) for numbers in zip(*images, strict=True))
-        deeds.append(f"corrected slice {slices} in phase {phases}")
-    if (choices.ed, choices.es) != (None, None):
-        deeds.append("chose the phases")
-    if (choices.basal_slice, choices.es_basal_slice) != (None, None):
-        deeds.append("chose the basal slice")
-    numbers = (("EDV", before.edv_ml, " mL"), ("ESV", before.esv_ml, " mL"), ("EF", before.ef_percent, "%"))
-    automatic = "".join(f"{label} {value:.1f}{unit}, " for label, value, unit in numbers if value is not None)
-    return [f"Edited by a reader, who {' and '.join(deeds)}. Before that: {automatic}mass {before.mass_g:.1f} g."]
+    return [f"Edited by a reader{edit_sentences(result.edits)}"] if result.edits else []
 
 
 def basis(result: Result) -> list[str]:

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+import threading
 from collections.abc import Sequence
 
 import matplotlib.style
@@ -28,11 +29,13 @@ LINE_PER_POINT, LETTER_PER_POINT = 0.5, 0.195
 COLUMNS, GUTTER, CHART_HEIGHT = 3, 5, 44
 MOST_FLAG_LINES, MOST_NOTE_LINES = 9, 14
 _STYLE = {"text.parse_math": False, "font.size": POINTS}
+_DRAWING = threading.Lock()
+"""matplotlib's style belongs to the whole process."""
 
 
 def summary_pdf(result: Result, mask: np.ndarray, name: str, patient: str) -> bytes:
     file = io.BytesIO()
-    with matplotlib.style.context(["default", _STYLE]):  # Not the user's own, which may send text to TeX.
+    with _DRAWING, matplotlib.style.context(["default", _STYLE]):  # Not the user's own, which may send text to TeX.
         figure = Figure(figsize=(PAGE[0] / 25.4, PAGE[1] / 25.4))
         page = figure.add_axes((0, 0, 1, 1), xlim=(0, PAGE[0]), ylim=(PAGE[1], 0), autoscale_on=False)
         page.set_axis_off()

@@ -15,6 +15,7 @@ from lvbundle.io.overview import slice_label
 from lvbundle.io.plots import GREY
 from lvbundle.io.sheet import as_grey
 from lvbundle.raster import frames_on
+from lvbundle.report.charts import BULLS_EYES
 from lvbundle.result import Result
 from lvbundle.study import Cine, Plane
 
@@ -22,11 +23,8 @@ Box = tuple[float, float, float, float]
 """Left, top, width and height."""
 TILE_PIXELS, TILE_GAP, CAPTION, SURROUNDINGS = 128, 0.5, 5.0, 1.15
 LEGEND_STEP, SMALL_POINTS = 27, 6.5
-BULLS_EYES = (
-    ("Wall thickness at ED (mm)", "ed_thickness_mm", 1, 20),
-    ("Wall thickening (%)", "thickening_percent", 0, 120),
-)
-"""Each one's title, field, decimals, and the value at which its colour is deepest."""
+EYES = {"ed_thickness_mm": "Wall thickness at ED", "thickening_percent": "Wall thickening"}
+"""Those of the report's that fit, with their titles."""
 
 
 def draw_slices(page: Axes, result: Result, mask: np.ndarray, box: Box) -> None:
@@ -94,9 +92,10 @@ def draw_bulls_eyes(page: Axes, result: Result, box: Box) -> None:
         return
     radius = (height - 8) / 2
     ring = radius / 3.6
-    for place, (title, field, decimals, deepest) in enumerate(BULLS_EYES):
-        x, y = left + (place + 0.5) * width / len(BULLS_EYES), top + height - radius
-        page.text(x, top + 2, title, weight="bold", ha="center")
+    for place, (field, title) in enumerate(EYES.items()):
+        _, unit, deepest, decimals = BULLS_EYES[field]
+        x, y = left + (place + 0.5) * width / len(EYES), top + height - radius
+        page.text(x, top + 2, f"{title} ({unit})", weight="bold", ha="center")
         page.text(x, y - radius - 1, "anterior", size=SMALL_POINTS, color=GREY, ha="center")
         page.text(x - radius - 2, y, "septal", size=SMALL_POINTS, color=GREY, ha="center", va="center", rotation=90)
         for sector, segment in zip(SEGMENTS, segments, strict=True):

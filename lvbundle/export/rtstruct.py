@@ -64,11 +64,10 @@ def structure_set(result: Result, mask: np.ndarray, phase: int, sources: Sources
 
 
 def _contour(points_mm: np.ndarray, image: Reference | None) -> Dataset:
-    contour = dataset_of(
-        ContourGeometricType="CLOSED_PLANAR",
-        NumberOfContourPoints=len(points_mm),
-        ContourData=points_mm.ravel().round(STORED_DECIMALS).tolist(),
-    )
+    contour = dataset_of(ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(points_mm))
+    # pydicom would make and check an object for each number. The implicit syntax stores no VR, so bytes will do.
+    text = "\\".join(map(str, points_mm.ravel().round(STORED_DECIMALS).tolist())).encode()
+    contour.add_new("ContourData", "OB", text + b" " * (len(text) % 2))
     if image:
         contour.ContourImageSequence = [image.item()]
     return contour

@@ -29,13 +29,15 @@ def structured_report(result: Result, segs: Mapping[int, Sequence[Dataset]], sou
     content = hd.sr.MeasurementReport(
         hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device)),
         concepts.CARDIAC_MRI,
-        [_verdict(result), *_scalars(result, segs, sources), *_wall_segments(result)],
+        [_verdict(result), *_scalars(result, segs, sources)],
     )
     evidence = [Reference.to(seg) for parts in segs.values() for seg in parts]
     evidence += [image for phase in segs for image in sources.of_phase(phase).values()]
     report = hd.sr.EnhancedSR(
         list(map(stand_in, evidence)), content, is_complete=True, **new_series(result, SR_SERIES, "measurements")
     )
+    # highdicom copies and parses all that it is given, in search of references. These are most of it, and have none.
+    report.ContentSequence[-1].ContentSequence.extend([group[0] for group in _wall_segments(result)])
     report.CodingSchemeIdentificationSequence = [
         dataset_of(CodingSchemeDesignator=concepts.PRIVATE_SCHEME, CodingSchemeName=f"{PRODUCT} measures and verdicts")
     ]

@@ -66,7 +66,9 @@ def fill(contour: DrawnContour, study: Study) -> np.ndarray:
     in_patient = study.short_axis[contour.slice_index].plane.to_patient(contour.points_mm)
     corners = apply_affine(np.linalg.inv(RAS_TO_LPS @ study.grid.affine), in_patient)[:, :2]
     centres = np.moveaxis(np.indices(study.grid.shape[:2]), 0, -1) + TIE_BREAK_PX
-    return Polygon(corners).contains_points(centres.reshape(-1, 2)).reshape(centres.shape[:2])
+    inside = ((centres >= corners.min(axis=0)) & (centres <= corners.max(axis=0))).all(axis=-1)
+    inside[inside] = Polygon(corners).contains_points(centres[inside])
+    return inside
 
 
 def drawn_labels(contours: Iterable[DrawnContour], study: Study) -> np.ndarray:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from lvbundle.datalists.subjects import ends_among
 from lvbundle.errors import InputError
 from lvbundle.io.case_files import MASK, RESULTS, checksums
+from lvbundle.io.masks import ends_among
 from lvbundle.io.output_folder import Manifest
 from lvbundle.io.stored_case import StoredCase, read_results
 from lvbundle.study import CAVITY

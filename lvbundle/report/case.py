@@ -10,13 +10,13 @@ from lvbundle.derived import CONVENTIONS
 from lvbundle.io.overview import plane_aside
 from lvbundle.io.reference_file import SEXES, ReferenceRange
 from lvbundle.report import charts
+from lvbundle.report.edits import edit_sentences
 from lvbundle.report.long_axes import long_axes, roles_shown
 from lvbundle.report.numbers import footnotes, grouped, reference_note
 from lvbundle.report.page import render
 from lvbundle.report.pictures import CONTEXT, frame_bytes
 from lvbundle.report.stack import STEP_MM, short_axes
 from lvbundle.result import Result
-from lvbundle.wording import listed
 
 USUAL_CYCLE_MS = 1000.0
 """For playing a cine whose heart rate is unknown."""
@@ -55,7 +55,7 @@ def case_report(
         footnotes=footnotes(result),
         reference_note=reference and reference_note(result, reference, groups),
         conventions=CONVENTIONS,
-        edits=_edits(result),
+        edits=result.edits and edit_sentences(result.edits),
         aside=plane_aside(result),
         player=_player(result, curve, most_bytes),
         long_axes=views,
@@ -83,23 +83,6 @@ def _facts(result: Result, identifiers: bool) -> list[str]:
         f"{study.phases} phase" + "s" * (study.phases > 1) + " (times given)" * ("frame_times_ms" in result.supplied)
     )
     return facts
-
-
-def _edits(result: Result) -> list[str]:
-    """What a reader did."""
-    if result.edits is None:
-        return []
-    choices = {
-        "ed": "ED as phase",
-        "es": "ES as phase",
-        "basal_slice": "the base as slice",
-        "es_basal_slice": "the base at ES as slice",
-    }
-    done = [f"chose {choices[key]} {value}" for key, value in asdict(result.edits.choices).items() if value is not None]
-    if result.edits.images:
-        slices, phases = (listed(set(each)) for each in zip(*result.edits.images, strict=True))
-        done.insert(0, f"corrected slice {slices} in phase {phases}")
-    return done
 
 
 def _player(result: Result, curve: charts.Curve | None, most_bytes: int) -> dict[str, Any]:

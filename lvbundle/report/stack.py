@@ -1,6 +1,7 @@
 """The short-axis slices and their contours, for the player."""
 
 from base64 import b64encode
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -27,29 +28,32 @@ def short_axes(result: Result, frame_bytes: int) -> list[dict[str, Any]]:
             "number": study.slice_number(index),
             "shares": contours.shares[index].tolist(),
             "edited": [phase for number, phase in edited if number == study.slice_number(index)],
-            "outlines": [_outlines(result, index, phase, window) for phase in range(study.phases)],
+            "outlines": list(_outlines(result, index, window)),
         }
         for index, cine in enumerate(study.short_axis)
     ]
 
 
-def _outlines(result: Result, index: int, phase: int, window: Window) -> dict[str, Any]:
+def _outlines(result: Result, index: int, window: Window) -> Iterator[dict[str, Any]]:
+    """For each phase."""
+    contours, plane = result.contours, result.study.short_axis[index].plane
+    origin, axes = window.to_page(plane.origin_mm) / STEP_MM, plane.axes @ window.axes.T / STEP_MM
+
     def packed(points_mm: np.ndarray) -> str:
-        steps = window.to_page(result.study.short_axis[index].plane.to_patient(points_mm)) / STEP_MM
-        return b64encode(steps.round().astype("<i2").tobytes()).decode()
+        return b64encode((origin + points_mm @ axes).round().astype("<i2").tobytes()).decode()
 
-    contours = result.contours
-    walls = contours.points_mm(index, phase) if contours.shares[index, phase] > 0 else ()
-    right = [*map(packed, contours.right_points_mm(index, phase))]
-    return {
-        "walls": [*map(packed, walls)],
-        "right": right,
-        "rightInPart": bool(right) and _is_leaving(contours, index, phase),
-    }
+    for phase, (share, leaving) in enumerate(zip(contours.shares[index], _leaving(contours, index), strict=True)):
+        right = [*map(packed, contours.right_points_mm(index, phase))]
+        yield {
+            "walls": [*map(packed, contours.points_mm(index, phase) if share > 0 else ())],
+            "right": right,
+            "rightInPart": bool(right) and leaving,
+        }
 
 
-def _is_leaving(contours: Contours, index: int, phase: int) -> bool:
-    """Of a slice that the right ventricle leaves in some phase, only a sector stands for it on the way."""
-    assert contours.right_radii_mm is not None
+def _leaving(contours: Contours, index: int) -> list[bool]:
+    """By phase. Of a slice that the right ventricle leaves in some phase, only a sector stands for it on the way."""
+    if contours.right_radii_mm is None:
+        return [False] * contours.shares.shape[1]
     filled = (np.ptp(contours.right_radii_mm[index], axis=1) > 0).sum(axis=1)
-    return bool(filled.min() == 0 and filled[phase] < filled.max())
+    return ((filled.min() == 0) & (filled < filled.max())).tolist()

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from lvbundle.datalists.entries import Entry, is_long_axis, read_entries, read_picture
-from lvbundle.datalists.label_order import OUR_ORDER, anatomical_order
 from lvbundle.datalists.leaks import refuse_leaks
 from lvbundle.errors import InputError
+from lvbundle.io.label_order import OUR_ORDER, anatomical_order
 from lvbundle.io.nifti import SPACING_TOLERANCE, Volume, read_volume
 from lvbundle.networks.inputs import HEART_RADIUS_MM, heart_radius_mm, neighbour_indices
 from lvbundle.study import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE

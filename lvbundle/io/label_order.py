@@ -19,12 +19,14 @@ def anatomical_order(labels: np.ndarray) -> Order | None:
     """Of a stack [slice, x, y]; None if no label rings another."""
     if not labels.any():
         return None
-    heart = np.pad(labels[find_objects((labels > 0).astype(np.uint8))[0]], [(0, 0), (1, 1), (1, 1)])
+    x, y = find_objects((labels > 0).any(axis=0).astype(np.uint8))[0]
+    regions = {label: np.pad(labels[:, x, y] == label, [(0, 0), (1, 1), (1, 1)]) for label in OUR_ORDER}
+    rims = {label: binary_dilation(region, IN_PLANE) & ~region for label, region in regions.items()}
 
     def ringed(order: Order) -> float:
-        walled = heart[(heart == order[1]).any(axis=(1, 2))]  # The myocardium may be drawn in some slices only.
-        rim = binary_dilation(walled == order[0], IN_PLANE) & (walled != order[0])
-        return float((walled[rim] == order[1]).sum() / max(rim.sum(), 1))
+        rim, wall = rims[order[0]], regions[order[1]]
+        walled = wall.any(axis=(1, 2))  # The myocardium may be drawn in some slices only.
+        return np.count_nonzero(rim & wall) / max(np.count_nonzero(rim[walled]), 1)
 
     best = max(permutations(OUR_ORDER), key=ringed)
     return best if ringed(best) >= LEAST_RINGED else None

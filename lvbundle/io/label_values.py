@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from lvbundle.datalists.label_order import IN_PLANE, OUR_ORDER, anatomical_order
 from lvbundle.errors import InputError
-from lvbundle.evaluation.trial import STRUCTURES
+from lvbundle.io.label_order import IN_PLANE, OUR_ORDER, anatomical_order
 from lvbundle.study import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 
+STRUCTURES = {"cavity": CAVITY, "myocardium": MYOCARDIUM, "rv": RIGHT_VENTRICLE}
 EXAMPLE = "cavity=3,myocardium=2,rv=1"
 MOST_HOLLOW = 0.25
 """The holes in a cavity, as a share of it. Papillary muscles are smaller, and the inside of a wall is larger."""
@@ -40,14 +40,19 @@ class LabelValues:
 
     def translate(self, values: np.ndarray, name: str) -> np.ndarray:
         """A mask [x, y, slice, phase] in our labels."""
-        labels = np.zeros(values.shape, np.uint8)
-        for value in np.unique(values[values != 0]).tolist():
+        # In the order in which a file's voxels are held, and only the few that are marked.
+        marked = values.transpose(2, 3, 0, 1) != 0
+        found = values.transpose(2, 3, 0, 1)[marked]
+        ours = np.zeros(len(found), np.uint8)
+        for value in np.unique(found).tolist():
             if abs(value - round(value)) > 1e-3:
                 raise InputError(f"{name} holds fractions such as {value:.3g}; give a map of whole labels.")
             if round(value) not in self.labels:
                 raise self._error(name, f"holds the value {round(value)}, which marks no known structure")
-            labels[values == value] = self.labels[round(value)]
-        images = labels.transpose(2, 3, 0, 1)[labels.any(axis=(0, 1))]
+            ours[found == value] = self.labels[round(value)]
+        labels = np.zeros(values.shape, np.uint8, order="F")
+        labels.transpose(2, 3, 0, 1)[marked] = ours
+        images = labels.T[labels.T.any(axis=(2, 3))]
         if len(images) and (fault := self._fault(images)):
             raise self._error(name, fault)
         return labels
@@ -56,7 +61,7 @@ class LabelValues:
         return InputError(f"{name} {fault}; state its values, as in {self.option} {EXAMPLE}.")
 
     def _fault(self, images: np.ndarray) -> str | None:
-        """Of labels [image, x, y]."""
+        """Of labels [image, y, x]."""
         order = anatomical_order(images)
         if order is not None:
             return None if order == OUR_ORDER else "has another order of labels, as the wall is not round the cavity"

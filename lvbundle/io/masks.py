@@ -1,8 +1,8 @@
-"""Mask files: finding a case's, and bringing it onto the study's grid."""
+"""Mask files: finding a case's, bringing it onto the study's grid, and telling its ED from its ES."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -12,11 +12,11 @@ from nibabel.affines import apply_affine
 from scipy.ndimage import affine_transform
 
 from lvbundle.errors import InputError
-from lvbundle.evaluation.label_values import LabelValues
 from lvbundle.io.cases import IMAGE_SUFFIXES
 from lvbundle.io.files import is_clutter
+from lvbundle.io.label_values import LabelValues
 from lvbundle.io.nifti import read_volume
-from lvbundle.study import Grid
+from lvbundle.study import CAVITY, Grid
 
 ENDINGS = re.compile(r"[_.-](?:gt|labels?|mask|seg|segmentation|pred|contours)$")
 TOLERANCE = 0.05
@@ -67,6 +67,8 @@ def read_mask(path: Path, grid: Grid, phases: int, values: LabelValues) -> np.nd
             "empty where nothing was drawn, or name the frames in a datalist."
         )
     labels, to_mask = values.translate(voxels, path.name), np.linalg.inv(volume.affine) @ grid.affine
+    if labels.shape[:3] == grid.shape and np.abs(to_mask - np.eye(4)).max() * max(grid.shape) < TOLERANCE:
+        return labels
     if not _can_be_placed(labels, to_mask, grid):
         raise InputError(
             f"{path.name} lies on another grid than its images, and its header does not place it on theirs; "
@@ -105,3 +107,9 @@ def _can_be_placed(labels: np.ndarray, to_mask: np.ndarray, grid: Grid) -> bool:
     return bool(
         in_step.all() and not shifted.any() and not lost_origin and ((marked >= 0) & (marked < grid.shape)).all()
     )
+
+
+def ends_among(labels: Mapping[int, np.ndarray]) -> dict[str, int]:
+    """Of labelled phases, the fullest is ED and the emptiest ES. One alone is not known to be either."""
+    emptiest, *others = sorted(labels, key=lambda phase: np.count_nonzero(labels[phase] == CAVITY))
+    return {"ED": others[-1], "ES": emptiest} if others else {f"phase{emptiest}": emptiest}
