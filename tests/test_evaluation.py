@@ -111,7 +111,8 @@ def test_the_sd_across_phases_is_of_each_slice(scored):
 def test_the_modified_hausdorff_distance_is_the_larger_mean():
     dot, line = np.zeros((2, 5, 5), bool)
     dot[0, 0] = line[0] = True
-    assert modified_hausdorff_mm(dot, line, np.array([1.0, 3.0])) == pytest.approx(np.mean([0, 3, 6, 9, 12]))
+    found = modified_hausdorff_mm(np.array([dot, dot & ~dot, line]), np.array([line] * 3), np.array([1.0, 3.0]))
+    np.testing.assert_allclose(found, [np.mean([0, 3, 6, 9, 12]), np.nan, 0])
 
 
 def test_regions_follow_the_taper_and_not_the_order_of_slices():

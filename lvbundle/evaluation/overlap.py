@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import torch
 from monai.metrics import compute_dice, compute_hausdorff_distance, compute_iou
-from monai.metrics.utils import get_mask_edges, get_surface_distance
+from monai.metrics.utils import get_surface_distance
 from nibabel.affines import voxel_sizes
-from scipy.ndimage import find_objects
+from scipy.ndimage import binary_erosion, find_objects
 
 from lvbundle.evaluation.trial import Drawn, Prediction, Scan, Scores
+from lvbundle.io.label_order import IN_PLANE
 from lvbundle.io.label_values import STRUCTURES
 from lvbundle.regression import RegressionSettings
 from lvbundle.study import CAVITY, MYOCARDIUM
@@ -18,6 +19,8 @@ from lvbundle.study import CAVITY, MYOCARDIUM
 REGIONS = ("apex", "mid", "base")
 OVERLAPS: dict[str, Callable[..., torch.Tensor]] = {"dice": compute_dice, "jaccard": compute_iou}
 IMAGE_METRICS = (*OVERLAPS, "mhd_mm")
+FAR_MM = 1e5
+"""Images set this far apart can be searched all at once, and each point's nearest is still in its own."""
 
 
 def _extent(labels: np.ndarray) -> tuple[int, int]:
@@ -100,16 +103,22 @@ def _image_metrics(found: np.ndarray, reference: np.ndarray, pixel_mm: np.ndarra
     """[slice, IMAGE_METRICS]"""
     images = [np.moveaxis(each, 2, 0) for each in (found, reference)]
     pair = [torch.tensor(each[:, None], dtype=torch.float32) for each in images]
-    distances_mm = np.array([modified_hausdorff_mm(one, other, pixel_mm) for one, other in zip(*images, strict=True)])
+    distances_mm = modified_hausdorff_mm(images[0], images[1], pixel_mm)
     return np.column_stack([*(metric(*pair).numpy() for metric in OVERLAPS.values()), distances_mm])
 
 
-def modified_hausdorff_mm(found: np.ndarray, reference: np.ndarray, pixel_mm: np.ndarray) -> float:
-    """Dubuisson and Jain's: the larger of the two mean distances from one outline to the other. NaN for none."""
-    if not found.any():
-        return np.nan
-    edges = get_mask_edges(found, reference, crop=False)
-    return max(float(get_surface_distance(a, b, spacing=pixel_mm.tolist()).mean()) for a, b in (edges, edges[::-1]))
+def modified_hausdorff_mm(found: np.ndarray, reference: np.ndarray, pixel_mm: np.ndarray) -> np.ndarray:
+    """Dubuisson and Jain's, for each of [image, x, y]: the larger of the two mean distances between the outlines.
+
+    NaN where either has none.
+    """
+    both = found.any(axis=(1, 2)) & reference.any(axis=(1, 2))
+    edges = [each[both] & ~binary_erosion(each[both], IN_PLANE) for each in (found, reference)]
+    distances_mm = np.full(len(found), np.nan)
+    for one, other in (edges, edges[::-1]) if both.any() else ():
+        images, apart_mm = one.nonzero()[0], get_surface_distance(one, other, spacing=[FAR_MM, *pixel_mm.tolist()])
+        distances_mm[both] = np.fmax(distances_mm[both], np.bincount(images, apart_mm) / np.bincount(images))
+    return distances_mm
 
 
 def _image_scores(structure: str, images: np.ndarray) -> Scores:
