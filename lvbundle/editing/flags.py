@@ -31,7 +31,7 @@ def quality_after(
         drawn = label_map(before.study, replace(before.contours, right_radii_mm=None))
         ends = after.phases.named.values()
         redrawn = {end: changed[:, end] & _differs(drawn[..., end], mask[..., end]) for end in ends}
-        held = drawn.any(axis=(0, 1))
+        held = drawn.max(axis=(0, 1)) > 0
         kept = [flag for flag in kept if not _outdated(flag, redrawn, held)]
     return Quality.of((*kept, *raised, *_checked_again(after)))
 

@@ -26,7 +26,7 @@ def anatomical_order(labels: np.ndarray) -> Order | None:
     def ringed(order: Order) -> float:
         rim, wall = rims[order[0]], regions[order[1]]
         walled = wall.any(axis=(1, 2))  # The myocardium may be drawn in some slices only.
-        return np.count_nonzero(rim & wall) / max(np.count_nonzero(rim[walled]), 1)
+        return int(np.count_nonzero(rim & wall)) / max(int(np.count_nonzero(rim[walled])), 1)
 
     best = max(permutations(OUR_ORDER), key=ringed)
     return best if ringed(best) >= LEAST_RINGED else None
