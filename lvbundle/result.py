@@ -91,8 +91,9 @@ class Contours:
         radii_mm = self.right_radii_mm[index, phase]
         inner, outer = self.centres_mm[index, phase] + radii_mm[..., None] * rays(radii_mm.shape[-1])
         filled = radii_mm[1] > radii_mm[0]
-        order = np.roll(np.arange(len(filled)), -int(filled.argmin()))
-        sectors = (each[1:] for each in np.split(order, np.flatnonzero(~filled[order])) if len(each) > 1)
+        order = (np.arange(len(filled)) + filled.argmin()) % len(filled)
+        ends = np.flatnonzero(np.diff(np.concatenate([[False], filled[order[1:]], [False]]))) + 1
+        sectors = (order[start:stop] for start, stop in ends.reshape(-1, 2))
         return [np.concatenate([outer[sector], inner[sector[::-1]]]) for sector in sectors]
 
 

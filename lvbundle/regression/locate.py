@@ -116,8 +116,7 @@ def _zoom_for(radius_mm: float) -> float:
 
 def _look(model: SliceModel, starts_mm: np.ndarray, zoom: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Centres, coarse radii and the two networks' mean presence logit."""
-    centres, _ = model.centres(starts_mm, zoom)
-    centres, centre_logits = model.centres(centres, zoom)
+    centres, centre_logits = model.centres(starts_mm, zoom)
     radii, boundary_logits = model.radii(centres, zoom, coarse=True)
     return centres + centroid_offset_mm(radii[:, ENDO]), radii, (centre_logits + boundary_logits) / 2
 
@@ -149,7 +148,7 @@ def _search(study: Study, models: Sequence[SliceModel]) -> tuple[int, np.ndarray
 
 def _probe(study: Study, zoom: float, everywhere: bool, model: SliceModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     start = _likeliest_start(model, zoom) if everywhere else start_point_mm(model.plane, study.long_axis)[None]
-    return _look(model, start, zoom)
+    return _look(model, model.centres(start, zoom)[0], zoom)
 
 
 def _likeliest_start(probe: SliceModel, zoom: float) -> np.ndarray:
