@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import mode
 
+from lvbundle.cycle import images_close_the_cycle
 from lvbundle.errors import InputError
 from lvbundle.io.dicom import facts
 from lvbundle.io.dicom.cines import LEAST_CINE_FRAMES, CineImages
@@ -14,7 +15,6 @@ from lvbundle.io.dicom.gaps import spans_heartbeat
 from lvbundle.io.dicom.images import Image
 from lvbundle.io.dicom.pixels import read_pixels, take_frames
 from lvbundle.io.dicom.selection import Selection, select
-from lvbundle.io.files import opened
 from lvbundle.io.limits import LEAST_SLICES, check_pixel_count
 from lvbundle.roles import Roles
 from lvbundle.study import Cine, Study
@@ -33,11 +33,10 @@ def read_study(images: Sequence[Image], container: Path, name: str, faults: Coll
     used = [cine for cine in (*stack.cines, *selection.crossing) if len(cine.images) >= cine.phases / 2]
     check_pixel_count(sum(max(phases, cine.phases) * math.prod(cine.plane.shape) for cine in used), name)
     check_pixel_count(phases * math.prod(grid.shape), name)
-    with opened(container) as open_file:
-        pixels = read_pixels([image for cine in used for image in cine.images], open_file)
+    pixels, readable = read_pixels(used, container)
 
     def is_lost(cine: CineImages) -> bool:
-        return sum(image in pixels for image in cine.images) < cine.phases / 2
+        return sum(image in readable for image in cine.images) < cine.phases / 2
 
     if lost := list(filter(is_lost, stack.cines)):
         if len(lost) > MOST_LOST_SHARE * len(stack.cines):
@@ -53,7 +52,7 @@ def read_study(images: Sequence[Image], container: Path, name: str, faults: Coll
     if chosen := next((cine for cine in damaged if selection.crossing[cine]), None):
         raise InputError(f"Most images of series {chosen.images[0].series_number} are damaged; choose another series.")
     long_axes = [cine for cine in selection.crossing if cine not in damaged]
-    gaps = list(frame_flags(stack, grid, long_axes, pixels))
+    gaps = list(frame_flags(stack, grid, long_axes, readable))
     if left_out := [*selection.remnants(), *(image for cine in damaged for image in cine.images)]:
         gaps.append(damage_flag(left_out))
     if faults and not gaps:
@@ -61,18 +60,17 @@ def read_study(images: Sequence[Image], container: Path, name: str, faults: Coll
     index_of = {image: index for index, members in enumerate(selection.members) for image in members}
 
     def load(cine: CineImages) -> Cine:
-        frames, sources = take_frames(cine, pixels, phases)
+        frames, sources = take_frames(cine, pixels.pop(cine), readable, phases)
         series = tuple(sorted({index_of[image] for image in cine.images}))
         return Cine(frames, cine.plane, series, sources, selection.crossing.get(cine))
 
     first = stack.cines[0].images[0]
-    return Study(
+    study = Study(
         short_axis=tuple(map(load, stack.cines)),
         slice_distance_mm=stack.distance_mm,
         grid=grid,
         long_axis=tuple(map(load, long_axes)),
         series=selection.series(damaged),
-        periodic=spans_heartbeat(stack),
         flags=(*spacing_flags(stack, grid), *choice_flags(selection, roles), *gaps),
         subject=facts.subject_of(first.visit),
         identifiers=facts.identifiers_of(first),
@@ -80,6 +78,7 @@ def read_study(images: Sequence[Image], container: Path, name: str, faults: Coll
         phase_times_ms=facts.phase_times_ms(stack.cines, phases),
         container=container,
     )
+    return replace(study, periodic=spans_heartbeat(stack) and images_close_the_cycle(study))
 
 
 def _without(gone: set[Image], images: Sequence[Image]) -> list[Image]:
