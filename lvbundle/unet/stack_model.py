@@ -23,10 +23,10 @@ MIRRORS = ((3,), (2,), (2, 3))
 """The axes to flip. A mean over these and the image itself is the same for a mirrored image."""
 CERTAIN = 4.5
 """A presence logit that the mirror images would not change. The networks' highest is about 5.3."""
-SAME_WALL_MM, MOST_HAZE_MM2 = 1.5, 100.0
-"""In the zoomed frame. A close look stands alone if its walls lie this near the quick one's, and its maps are clear."""
+SAME_WALL_MM, SAME_RIGHT_MM2, MOST_HAZE_MM2 = 1.5, 300.0, 100.0
+"""In the zoomed frame. One close look will do if its ventricles are this near the quick one's, and its maps clear."""
 QUICK_WEIGHT = 0.2
-"""The quick look's say in such walls."""
+"""The quick look's say in the walls of such an image."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +84,13 @@ def _settled(close: Outlines, regions: Tensor, quick: Outlines, zoom: float) -> 
     if close.logits < -CERTAIN and quick.logits < 0:
         return close
     changes_mm = quick.radii_mm + (quick.centres_mm - close.centres_mm) @ rays(ANGLES).T - close.radii_mm
-    agree = close.logits > CERTAIN and quick.logits > SURE and np.abs(changes_mm).mean() * zoom < SAME_WALL_MM
-    if agree and _haze_mm2(regions).max() < MOST_HAZE_MM2:
+    if (
+        close.logits > CERTAIN
+        and quick.logits > SURE
+        and np.abs(changes_mm).mean() * zoom < SAME_WALL_MM
+        and abs(close.right_areas_mm2 - quick.right_areas_mm2) * zoom**2 < SAME_RIGHT_MM2
+        and _haze_mm2(regions).max() < MOST_HAZE_MM2
+    ):
         return replace(close, radii_mm=(close.radii_mm + QUICK_WEIGHT * changes_mm).clip(min=0))
     return None
 
