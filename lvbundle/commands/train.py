@@ -2,11 +2,10 @@
 
 import logging
 from argparse import ArgumentTypeError, Namespace
-from importlib.util import find_spec
 from pathlib import Path
 
 from lvbundle.commands import Commands
-from lvbundle.errors import InputError
+from lvbundle.errors import require_extra
 from lvbundle.options import SHIPPED_WEIGHTS
 
 NETWORKS = ("ctr", "mb", "sa", "sa_fine", "lm", "la")
@@ -48,8 +47,7 @@ def _rate(text: str) -> float:
 
 
 def run(arguments: Namespace) -> None:
-    if not find_spec("ignite"):
-        raise InputError("Training needs the train extra; install lvbundle[train].")
+    require_extra("train", "Training")
     from lvbundle.pipeline import choose_device
     from lvbundle.training.processes import rank
     from lvbundle.training.site import check_without, taught_networks, train
