@@ -81,6 +81,7 @@ def workflow(site, out, configs=("train",), **overrides):
         "steps_per_epoch": 3,
         "validation_steps": 1,
         "batch_size": 4,
+        "num_workers": 0,
     }
     files = [str(BUNDLE_ROOT / "configs" / f"{name}.json") for name in configs]
     flow = ConfigWorkflow(files, workflow_type="train", logging_file=False, **{**settings, **overrides})
@@ -94,7 +95,7 @@ def same_weights(*folders):
 
 
 def train(*datalists_and_options, out, steps=2):
-    short = ["--epochs", 1, "--steps-per-epoch", steps, "--batch-size", 2, "--device", "cpu"]
+    short = ["--epochs", 1, "--steps-per-epoch", steps, "--batch-size", 2, "--device", "cpu", "--num-workers", 0]
     return main(["train", *map(str, (*datalists_and_options, "-o", out, *short))])
 
 
@@ -122,7 +123,7 @@ def test_training_lowers_the_loss(network, site, tmp_path):
     assert losses[-1] < losses[0] * 0.7
 
 
-def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(site, tmp_path):
+def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one_whoever_makes_the_batches(site, tmp_path):
     def kill():
         raise KeyboardInterrupt
 
@@ -131,7 +132,7 @@ def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(site, tmp_
     killed.trainer.add_event_handler(Events.ITERATION_COMPLETED(once=5), kill)
     with pytest.raises(KeyboardInterrupt):
         killed.run()
-    workflow(site, tmp_path / "resumed", device="cpu").run()
+    workflow(site, tmp_path / "resumed", device="cpu", num_workers=1).run()
     assert same_weights(tmp_path / "unbroken", tmp_path / "resumed")
     assert len((tmp_path / "resumed" / "mb.log").read_text().splitlines()) == 2
 
@@ -152,6 +153,24 @@ def test_a_run_is_not_resumed_once_its_settings_or_labels_have_changed(site, tmp
     nib.save(nib.Nifti1Image(np.roll(label.dataobj, 1, axis=0), label.affine), mended / "label0.nii")
     assert run() == 2
     assert "(images or labels)" in capsys.readouterr().err
+
+
+def test_a_checkpoint_that_cannot_be_resumed_is_refused_in_one_line_and_kept(site, tmp_path, capsys, quick_validation):
+    run, path = partial(train, site / "short.json", "--networks", "mb", out=tmp_path), tmp_path / "mb_checkpoint.pt"
+    assert run() == 0
+    saved, whole = read_weights(path), path.read_bytes()
+    adam = torch.optim.Adam([torch.zeros(1)]).state_dict()
+    for spoil, message in [
+        (lambda: torch.save({**saved, "plan": str(saved["plan"])}, path), "another version"),  # As 0.2.0 kept it.
+        (lambda: torch.save({**saved, "optimizer": adam}, path), "another optimiser"),
+        (lambda: shutil.copy(tmp_path / "model.pt", path), "cannot be resumed"),
+        (lambda: path.write_bytes(whole[: len(whole) // 2]), "is damaged"),
+    ]:
+        spoil()
+        before, _ = path.read_bytes(), capsys.readouterr()
+        assert (run(), path.read_bytes() == before) == (2, True)
+        (line,) = capsys.readouterr().err.splitlines()
+        assert all(part in line for part in (str(path), message, "choose another output folder"))
 
 
 def test_fine_tuning_moves_the_outlining_networks_a_little_and_keeps_their_statistics(site, tmp_path, quick_validation):
@@ -258,8 +277,9 @@ def test_two_processes_share_the_batches_agree_write_once_and_resume(site, tmp_p
     assert len((tmp_path / "resumed" / "mb.log").read_text().splitlines()) == 2
 
 
-def test_the_training_config_has_every_required_property(site, tmp_path):
-    assert workflow(site, tmp_path).check_properties() == []
+def test_the_training_config_has_every_required_property_even_without_data(tmp_path):
+    assert workflow(tmp_path / "no data", tmp_path / "out").check_properties() == []
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_subject_in_two_splits_is_refused(tmp_path):

@@ -1,7 +1,10 @@
 """Drawing batches."""
 
 import math
+import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 import torch
 from torch.utils.data import DataLoader, Dataset, Sampler
@@ -9,6 +12,14 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 from lvbundle.training.batches import Batch
 from lvbundle.training.example import Example
 from lvbundle.training.processes import process_count, rank
+
+MOST_WORKERS = {"cpu": 2, "cuda": 8}
+
+
+def default_workers(device: str | torch.device) -> int:
+    """Processes to make batches ahead. Only on Linux can they share the examples instead of copying them."""
+    cores = len(os.sched_getaffinity(0)) // process_count() if sys.platform == "linux" else 1
+    return max(0, min(cores - 1, MOST_WORKERS[torch.device(device).type]))
 
 
 class _Batches(Dataset[Batch]):
@@ -18,7 +29,10 @@ class _Batches(Dataset[Batch]):
         self, examples: Sequence[Example], make_batch: Callable[[list[Example]], Batch], size: int, seed: int
     ) -> None:
         self.examples, self.make_batch, self.size, self.seed = examples, make_batch, size, seed
-        self.weights = torch.tensor([examples[index].weight for index in range(len(examples))])
+
+    @cached_property
+    def weights(self) -> torch.Tensor:
+        return torch.tensor([example.weight for example in self.examples])
 
     def __getitem__(self, number: int) -> Batch:
         gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []

@@ -16,6 +16,8 @@ from lvbundle.training.long_axis_pose import long_axis_pose
 from lvbundle.training.windows import Windows
 
 UNJUDGED_MARGIN_MM = 5.0
+FARTHEST_SD = 10.0
+"""Where a Gaussian map levels off. Farther out it would underflow, which is slow on a CPU."""
 
 
 class ShortAxisMapBatches:
@@ -57,11 +59,12 @@ class ShortAxisMapBatches:
             shifts = offsets(torch.rand(count).sqrt() * vary.shift_mm / zooms)
             frame = vary.frames(view_centres_mm + shifts, zooms, uniform(count, 0, 2 * math.pi), aligned)
             points_mm = frame.to_source(vary.warped(self.points, count))
-            distances_mm = (points_mm - centres_mm[:, None, None]).norm(dim=-1)
+            distances_mm = _distances_mm(points_mm, centres_mm)
             thinned = has_myocardium & chance(count, torch.where(basal, vary.atrium_probability, vary.scar_probability))
             atrial = thinned & basal
-            thinned_mm = thin_wall(points_mm, centres_mm, radii_mm, vary.atrium_crescent)
-            layers, visible = self.windows(examples, torch.where(_wide(thinned)[..., None], thinned_mm, points_mm))
+            outlines = (centres_mm[thinned], radii_mm[thinned])
+            points_mm[thinned] = thin_wall(points_mm[thinned], *outlines, vary.atrium_crescent)
+            layers, visible = self.windows(examples, points_mm)
             visible &= vary.uncropped(self.points, count, 1.4 * HEART_RADIUS_MM)
 
             # A missing neighbour or phase is stood in for by the slice itself, here as in an analysis.
@@ -107,12 +110,17 @@ class MitralMapBatches:
             images = vary.appearance(pose.swap_surroundings(layers[:, :1]), visible, self.points)
 
         zooms = HEART_LENGTH_MM / landmarks_mm.diff(dim=1).norm(dim=-1)[..., None]
-        distances_mm = (pose.points_mm[:, :, :, None] - corners_mm[:, None, None]).norm(dim=-1).amin(dim=-1) * zooms
-        peaks = torch.exp(-0.5 * (distances_mm / MITRAL_SPREAD_MM).square())
+        distances_mm = torch.minimum(*(_distances_mm(pose.points_mm, each) for each in corners_mm.unbind(1))) * zooms
+        peaks = torch.exp(-0.5 * (distances_mm / MITRAL_SPREAD_MM).clamp(max=FARTHEST_SD).square())
         return {
             "image": images,
             "label": torch.stack([layers[:, 1], peaks * ~pose.high_side, peaks * pose.high_side], 1),
         }
+
+
+def _distances_mm(points_mm: Tensor, centres_mm: Tensor) -> Tensor:
+    """Of grids [n, a, b, 2] from [n, 2]. On a CPU, `norm` takes a hundred times as long over these strides."""
+    return torch.hypot(*(points_mm - centres_mm[:, None, None]).unbind(-1))
 
 
 def _wide(values: Tensor) -> Tensor:

@@ -37,6 +37,14 @@ class ModelFile:
     def checkpoint(self, name: str) -> Path:
         return self.folder / f"{name}_checkpoint.pt"
 
+    def read_checkpoint(self, name: str) -> dict[str, Any]:
+        """Empty if there is none."""
+        path = self.checkpoint(name)
+        try:
+            return read_weights(path) if path.exists() else {}
+        except InputError as error:
+            raise InputError(f"{path} is damaged or is no checkpoint; choose another output folder.") from error
+
     def check(self) -> None:
         """Before any training: the run will lose nobody's network, and without a base will inherit none."""
         base = _networks(self.base)
@@ -65,7 +73,7 @@ class ModelFile:
             logger.warning("It also holds the shipped %s, so it is for non-commercial use only.", ", ".join(copies))
 
     def _run_that_made(self, name: str, tensors: Mapping[str, Tensor]) -> dict[str, Any] | None:
-        saved: dict[str, Any] = read_weights(self.checkpoint(name)) if self.checkpoint(name).exists() else {}
+        saved = self.read_checkpoint(name)
         return saved if _same(tensors, as_stored(saved.get("network", {}))) else None
 
 

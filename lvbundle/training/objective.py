@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 import torch
-from ignite.metrics import Average
+from monai.utils import optional_import
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
+
+Average, _ = optional_import("ignite.metrics", name="Average", as_type="base")
 
 
 def _split(predicted: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -37,7 +39,7 @@ class RegressionLoss(nn.Module):
         return lengths / max(errors.numel(), 1) + self.presence_weight * presence / len(predicted)
 
 
-class Mean(Average):
+class Mean(Average):  # type: ignore[misc,valid-type]
     def compute(self) -> float:
         """MONAI compares only plain numbers."""
         return float(super().compute())

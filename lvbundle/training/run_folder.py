@@ -6,24 +6,24 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 import torch
-from ignite.engine import Events
 from monai.engines import SupervisedEvaluator, SupervisedTrainer
+from monai.utils import optional_import
 from torch import nn
 from torch.optim.lr_scheduler import LRScheduler
 
 from lvbundle.errors import InputError
 from lvbundle.fingerprint import fingerprint
 from lvbundle.io.output_folder import OutputFolder
-from lvbundle.networks.weights import read_weights
 from lvbundle.training.loading import ExampleLoader
 from lvbundle.training.model_file import ModelFile
 from lvbundle.training.processes import process_count, rank, wait_for_all
 
+Events, _ = optional_import("ignite.engine", name="Events")
 logger = logging.getLogger(__name__)
 
 
-def _loader(trainer: SupervisedTrainer) -> ExampleLoader:
-    return cast(ExampleLoader, trainer.data_loader)
+def _loader(engine: SupervisedTrainer | SupervisedEvaluator) -> ExampleLoader:
+    return cast(ExampleLoader, engine.data_loader)
 
 
 class RunFolder:
@@ -48,23 +48,38 @@ class RunFolder:
         self.plan = dict(settings)
         self.losses: list[float] = []
         self.epoch_start = 0.0
+        self.progress: tuple[int, int] | None = None
+        """The epochs and steps that are done, from `prepare` until the engine starts."""
 
     def attach(self, trainer: SupervisedTrainer) -> None:
-        """A refusal comes here, where the engine cannot yet wrap it in tracebacks."""
-        self.plan |= self._plan(trainer)
-        saved: dict[str, Any] = read_weights(self.checkpoint) if self.checkpoint.exists() else {}
-        if saved and saved["plan"] != self.plan:
-            earlier = saved["plan"] if isinstance(saved["plan"], dict) else {}
-            changes = ", ".join(key for key, value in self.plan.items() if earlier.get(key) != value)
-            raise InputError(
-                f"{self.checkpoint} is from a run with other settings ({changes}); choose another output folder."
-            )
-        self.model_file.check()
-        trainer.add_event_handler(Events.STARTED, self._start, saved)
+        trainer.add_event_handler(Events.STARTED, self._start)
         trainer.add_event_handler(Events.EPOCH_STARTED, self._start_epoch)
         trainer.add_event_handler(Events.ITERATION_COMPLETED, self._end_step)
         trainer.add_event_handler(Events.EPOCH_COMPLETED, self._end_epoch)
         trainer.add_event_handler(Events.COMPLETED, self._export)
+
+    def prepare(self, trainer: SupervisedTrainer) -> tuple[int, int]:
+        """Read the data and any checkpoint, or refuse. Called before the engine starts, a refusal is one line."""
+        self.plan |= self._plan(trainer)
+        len(_loader(self.validator).examples)  # A fault in these must not wait for the end of an epoch.
+        saved = self.model_file.read_checkpoint(self.name)
+        progress = self._resume(trainer, saved) if saved else (0, 0)
+        self.model_file.check()
+        self.progress = progress
+        return progress
+
+    def _resume(self, trainer: SupervisedTrainer, saved: Mapping[str, Any]) -> tuple[int, int]:
+        def refusal(other: str) -> InputError:
+            return InputError(f"{self.checkpoint} is from a run with {other}; choose another output folder.")
+
+        try:
+            if changes := [key for key, value in self.plan.items() if saved["plan"][key] != value]:
+                raise refusal(f"other settings ({', '.join(changes)})")
+            for key, part in self._parts(trainer).items():
+                part.load_state_dict(saved[key])
+            return saved["epoch"], saved["iteration"]
+        except (KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise refusal("another optimiser or another version of lvbundle, and cannot be resumed") from error
 
     def _plan(self, trainer: SupervisedTrainer) -> dict[str, object]:
         start = self.network.state_dict().values() if self.model_file.fine_tune else ()
@@ -81,15 +96,14 @@ class RunFolder:
     def _parts(self, trainer: SupervisedTrainer) -> dict[str, Any]:
         return {"network": self.network, "optimizer": trainer.optimizer, "scheduler": self.scheduler}
 
-    def _start(self, trainer: SupervisedTrainer, saved: Mapping[str, Any]) -> None:
+    def _start(self, trainer: SupervisedTrainer) -> None:
+        trainer.state.epoch, trainer.state.iteration = self.progress or self.prepare(trainer)
+        self.progress = None
         if rank() == 0:
             OutputFolder(self.model_file.folder).prepare()
-        if saved:
-            for key, part in self._parts(trainer).items():
-                part.load_state_dict(saved[key])
-            trainer.state.epoch, trainer.state.iteration = saved["epoch"], saved["iteration"]
+        if trainer.state.epoch:
             if rank() == 0:
-                logger.info("%s resumes after epoch %d", self.name, saved["epoch"])
+                logger.info("%s resumes after epoch %d", self.name, trainer.state.epoch)
         elif self.model_file.fine_tune:
             self._log(f"before tuning: validation {self._validate()}")
 

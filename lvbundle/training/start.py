@@ -1,14 +1,17 @@
 """What differs between a run that starts from trained weights and one that starts from random ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from torch import nn
 
 from lvbundle.errors import InputError
 from lvbundle.networks import RegressionNet, load_networks
 from lvbundle.networks.weights import LONG_AXIS_NETS
+from lvbundle.training.datalist import read_examples
 from lvbundle.training.example import Example
 
 
@@ -39,3 +42,28 @@ def taught_examples(name: str, examples: Sequence[Example]) -> Sequence[Example]
     if any(example.has_right_ventricle for example in examples):
         return examples
     return [replace(example, has_right_ventricle=True) for example in examples]  # It learns to draw none.
+
+
+class Examples(Sequence[Example]):
+    """What `read_examples` gives, read on first use: MONAI's checks build a config where there are no data.
+
+    Args:
+        untrained: the network that is to learn from them, if it starts from random weights.
+    """
+
+    def __init__(self, untrained: str | None = None, **arguments: Any) -> None:
+        self.untrained, self.arguments = untrained, arguments
+
+    @cached_property
+    def _read(self) -> Sequence[Example]:
+        examples = read_examples(**self.arguments)
+        return taught_examples(self.untrained, examples) if self.untrained else examples
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._read[index]
+
+    def __iter__(self) -> Iterator[Example]:
+        return iter(self._read)
+
+    def __len__(self) -> int:
+        return len(self._read)
