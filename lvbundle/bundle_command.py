@@ -1,4 +1,4 @@
-"""Makes `python -m monai.bundle run` behave as a command should.
+"""Makes `python -m monai.bundle` behave as a command should.
 
 MONAI accepts a misspelt option in silence, reads a path such as `2024_01` or `a,b` as a Python value, and
 wraps errors in several tracebacks. A config sees none of this, so these functions read the command line.
@@ -13,14 +13,17 @@ from types import TracebackType
 from fire.parser import DefaultParseValue
 from monai.bundle import ConfigParser, ReferenceResolver, run
 
-from lvbundle.errors import InputError
+from lvbundle.errors import InputError, require_extra
 from lvbundle.options import unknown_option
 
+_EXPORTS = ("ckpt_export", "onnx_export")
+_NOT_FOR_EXPORTS = {"weights": "--ckpt_file FILE", "network": "--meta_file configs/networks/NAME.json"}
 
-def _typed_options() -> dict[str, str]:
-    """The options of `monai.bundle run`, as they were typed."""
+
+def _typed_options(commands: tuple[str, ...] = ("run",)) -> dict[str, str]:
+    """The options of one of these commands of `monai.bundle`, as they were typed."""
     main = getattr(sys.modules["__main__"], "__spec__", None)
-    if main is None or main.name != "monai.bundle.__main__" or sys.argv[1:2] != ["run"]:
+    if main is None or main.name != "monai.bundle.__main__" or sys.argv[1] not in commands:
         return {}
     typed = {}
     for word, following in zip(sys.argv[2:], [*sys.argv[3:], ""], strict=True):
@@ -50,6 +53,21 @@ def path_option(name: str, value: object) -> Path:
         raise InputError(f"No {name} was given; add --{name} PATH.")
     typed = _typed_options().get(name)
     return Path(str(value) if typed is None or typed.startswith(("@", "$", "%")) else typed)
+
+
+def weights_option(value: object) -> Path:
+    """The weights file. An export copies into the networks only what fits, so they are built from its own file."""
+    if not (typed := _typed_options(_EXPORTS)):
+        return path_option("weights", value)
+    sys.excepthook = _report
+    if sys.argv[1] == "onnx_export":
+        require_extra("onnx", "An export to ONNX")
+    for name, instead in _NOT_FOR_EXPORTS.items():
+        if name in typed:
+            raise InputError(f"An export would ignore --{name}; give {instead} instead.")
+    if "meta_file" in typed and not Path(typed["meta_file"]).is_file():  # MONAI would export the default network.
+        raise InputError(f"{typed['meta_file']} is missing; give a file of configs/networks as --meta_file.")
+    return Path(typed.get("ckpt_file", str(value)))
 
 
 def input_error_behind(error: BaseException | None) -> InputError | None:

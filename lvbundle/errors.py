@@ -7,7 +7,11 @@ from importlib.util import find_spec
 
 logger = logging.getLogger(__name__)
 
-EXTRAS = {"train": ("ignite", "pytorch-ignite>=0.5"), "cluster": ("distributed", "dask[distributed]>=2024.8")}
+EXTRAS = {
+    "train": ("ignite", "pytorch-ignite>=0.5"),
+    "cluster": ("distributed", "dask[distributed]>=2024.8"),
+    "onnx": ("onnxscript", "onnxscript>=0.5"),
+}
 """Each extra of pyproject.toml: the module that shows it to be installed, and its requirement."""
 
 

@@ -13,8 +13,11 @@ ABLATIONS = ("no-harmonic", "no-post-processing", "networks-alone")
 WORST_CASES = 5
 
 _PACKAGE = Path(__file__).parent
-BUNDLE_ROOT = _PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent
-"""Holds `configs/` and `models/`: the package in a wheel, and the folder above it in a checkout."""
+BUNDLE_ROOT = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parent
+"""Holds `configs/` and `models/`: the folder above the package in a checkout or a zoo folder.
+
+MONAI puts it on the import path, so in a wheel it must not be the package, whose `statistics` would hide Python's.
+"""
 SHIPPED_WEIGHTS = BUNDLE_ROOT / "models" / "model.pt"
 
 

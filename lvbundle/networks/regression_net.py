@@ -98,7 +98,7 @@ class RegressionNet(nn.Module):
         weight = self.depthwise.weight
         if self.cyclic:
             features = _wrap(features, (weight.shape[-1] - 1) * dilation // 2)
-        features = conv2d(features, weight, self.depthwise.bias, dilation=(1, dilation), groups=len(weight))
+        features = conv2d(features, weight, self.depthwise.bias, dilation=(1, dilation), groups=weight.shape[0])
         features = self.pointwise(features[:, :, 0].mT).unflatten(-1, (MAXOUT_WAYS, -1)).amax(dim=-2)
         outputs = (self.output(self.dense(features)).float() * self.output_scale).mT
         return outputs if self.cyclic else outputs[..., 0]

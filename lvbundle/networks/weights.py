@@ -17,6 +17,7 @@ UNETS = {"sa": (2, 5), "sa_fine": (3, 5), "la": (1, 3)}
 """Each network's inputs and outputs."""
 LONG_AXIS_NETS = ("lm", "la")
 """Without its own, a method leaves the long axes unused."""
+PRIMARY_NET = "sa_fine"
 
 
 class Networks(nn.Module):
@@ -29,11 +30,11 @@ class Networks(nn.Module):
     sa_fine: DilatedUNet
     la: DilatedUNet
 
-    def __init__(self, state: Mapping[str, Tensor], sha256: str) -> None:
+    def __init__(self, state: Mapping[str, Tensor], sha256: str, primary: str | None = None) -> None:
         super().__init__()
         if not all(tensor.isfinite().all() for tensor in state.values()):
             raise ValueError("Some weights are not finite.")
-        self.sha256 = sha256
+        self.sha256, self.primary = sha256, primary or PRIMARY_NET
         for name in REGRESSION_NETS:
             if (tensors := tensors_of(name, state)) or name not in LONG_AXIS_NETS:
                 self.add_module(name, RegressionNet.from_state(tensors, cyclic=name == "mb"))
@@ -53,9 +54,14 @@ class Networks(nn.Module):
     def device(self) -> torch.device:
         return self.mb.output_scale.device
 
-    def forward(self, polar_maps: Tensor) -> Tensor:
-        """MB, as the network that MONAI's single-network tools see."""
-        return self.mb(polar_maps)
+    def forward(self, images: Tensor) -> Tensor:
+        """The primary network, which is the one that MONAI's tools check and export."""
+        return self.get_submodule(self.primary)(images)
+
+    def __prepare_scriptable__(self) -> nn.Module:
+        """What `torch.jit.script` compiles. No branch depends on the input, so a trace holds for every size."""
+        network = getattr(self, self.primary)
+        return nn.Sequential(torch.jit.trace(network, torch.zeros(1, network.in_channels, 96, 96, device=self.device)))
 
 
 def tensors_of(name: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -70,11 +76,11 @@ def read_weights(path: str | Path) -> dict[str, Tensor]:
         raise InputError(f"{path} is missing or is not a weights file; give a model.pt from training.") from error
 
 
-def load_networks(path: str | Path) -> Networks:
+def load_networks(path: str | Path, primary: str | None = None) -> Networks:
     """The trained networks, ready to predict. A file that does not fit is an error."""
     state = read_weights(path)
     try:
-        return Networks(state, hashlib.sha256(Path(path).read_bytes()).hexdigest()).eval()
+        return Networks(state, hashlib.sha256(Path(path).read_bytes()).hexdigest(), primary).eval()
     except (AttributeError, KeyError, RuntimeError, ValueError) as error:
         raise InputError(
             f"{path} does not hold its networks whole, or lacks ctr or mb; give a model.pt from training."
