@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
-from lvbundle.io.overview import WALL_COLOURS
+from lvbundle.io.sheet import WALL_COLOURS
 from lvbundle.networks.inputs import CROP, upright_frame
+from lvbundle.sampling import sample
 from lvbundle.training import read_examples
-from lvbundle.transforms.sampling import sample
 
 COLUMNS = 14
 COLOURS = [WALL_COLOURS[wall] for wall in ("endocardium", "endocardium", "epicardium")]

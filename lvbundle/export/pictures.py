@@ -11,9 +11,11 @@ from matplotlib.ticker import MaxNLocator
 
 from lvbundle.derived import SEGMENTS
 from lvbundle.export.labels import BORDERS, outlines_mm
-from lvbundle.io.overview import as_grey
+from lvbundle.io.overview import slice_label
 from lvbundle.io.plots import GREY
+from lvbundle.io.sheet import as_grey
 from lvbundle.raster import frames_on
+from lvbundle.report.charts import BULLS_EYES
 from lvbundle.result import Result
 from lvbundle.study import Cine, Plane
 
@@ -21,11 +23,8 @@ Box = tuple[float, float, float, float]
 """Left, top, width and height."""
 TILE_PIXELS, TILE_GAP, CAPTION, SURROUNDINGS = 128, 0.5, 5.0, 1.15
 LEGEND_STEP, SMALL_POINTS = 27, 6.5
-BULLS_EYES = (
-    ("Wall thickness at ED (mm)", "ed_thickness_mm", 1, 20),
-    ("Wall thickening (%)", "thickening_percent", 0, 120),
-)
-"""Each one's title, field, decimals, and the value at which its colour is deepest."""
+EYES = {"ed_thickness_mm": "Wall thickness at ED", "thickening_percent": "Wall thickening"}
+"""Those of the report's that fit, with their titles."""
 
 
 def draw_slices(page: Axes, result: Result, mask: np.ndarray, box: Box) -> None:
@@ -53,8 +52,7 @@ def draw_slices(page: Axes, result: Result, mask: np.ndarray, box: Box) -> None:
                 on_page = [each * size / TILE_PIXELS + (x, y) for each in pixels]
                 colour = np.divide(border.colour, 255)
                 page.add_collection(PolyCollection(on_page, facecolor="none", edgecolor=colour, linewidth=0.6))
-            share = result.contours.shares[index, phase]
-            label = f"{study.slice_number(index)}" + f"  {share:.0%} counted" * bool(share % 1)
+            label = slice_label(result, index, phase, "  ")
             backing = {"facecolor": "black", "linewidth": 0, "pad": 0.6}
             page.text(x + 0.4, y + 0.4, label, size=min(5.5, size / 3), color="white", va="top", bbox=backing)
         top += CAPTION + rows * step
@@ -94,9 +92,10 @@ def draw_bulls_eyes(page: Axes, result: Result, box: Box) -> None:
         return
     radius = (height - 8) / 2
     ring = radius / 3.6
-    for place, (title, field, decimals, deepest) in enumerate(BULLS_EYES):
-        x, y = left + (place + 0.5) * width / len(BULLS_EYES), top + height - radius
-        page.text(x, top + 2, title, weight="bold", ha="center")
+    for place, (field, title) in enumerate(EYES.items()):
+        _, unit, deepest, decimals = BULLS_EYES[field]
+        x, y = left + (place + 0.5) * width / len(EYES), top + height - radius
+        page.text(x, top + 2, f"{title} ({unit})", weight="bold", ha="center")
         page.text(x, y - radius - 1, "anterior", size=SMALL_POINTS, color=GREY, ha="center")
         page.text(x - radius - 2, y, "septal", size=SMALL_POINTS, color=GREY, ha="center", va="center", rotation=90)
         for sector, segment in zip(SEGMENTS, segments, strict=True):
