@@ -1,107 +1,97 @@
-"""Time a synthetic study of 12 slices × 25 phases, 256 × 256, with three long axes, stage by stage.
+"""Time lvbundle on the CPU beside the bare network of its fastest peer, for docs/performance.md. Linux only.
 
-python scripts/benchmark.py [--study PATH] [--interfaces]
+python scripts/benchmark.py [--only WORD...] [--study PATH...] [--interfaces] [--cohort N] [--data FOLDER]
+
+The studies are synthetic, but for those given with --study. Run nothing else meanwhile.
 """
 
 import argparse
+import json
 import multiprocessing
-import resource
-import subprocess
 import sys
 import tempfile
-import time
-from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 from statistics import median
-from typing import Any
+
+import benchmark_studies
+from processes import measured
 
 from lvbundle.options import BUNDLE_ROOT
 
-STAGES = ("read", "locate", "ED and ES", "long axes", "every phase", "measure and check", "write", "total")
+PYTHON = sys.executable
+COMMAND = (PYTHON, "-m", "lvbundle")
+ON_CPU = ("--device", "cpu")
 
 
-def write_phantom(path: Path) -> None:
-    from lvbundle.phantom import Phantom, write_dicom
-
-    write_dicom(Phantom(slices=12, shape=(256, 256), pixel_mm=(1.4, 1.4)), path)
-
-
-def time_stages(study: Path, scratch: Path, repeats: int) -> None:
-    start = time.perf_counter()
-    from lvbundle import Cases, Pipeline
-    from lvbundle.io.case_files import write_case
-    from lvbundle.unet import method
-
-    pipeline = Pipeline()
-    print(f"{'imports and weights':22}{time.perf_counter() - start:6.2f} s, on {pipeline.provenance.device}")
-    seconds: dict[str, list[float]] = defaultdict(list)
-
-    def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        def run(*arguments: Any) -> Any:
-            start = time.perf_counter()
-            value = function(*arguments)
-            seconds[stage].append(time.perf_counter() - start)
-            return value
-
-        return run
-
-    for stage, owner, name in (
-        ("locate", method, "locate"),
-        ("long axes", method, "with_long_axes"),
-        ("ED and ES", pipeline.segment, "_close_look"),
-        ("segment", pipeline, "segment"),
-    ):
-        setattr(owner, name, timed(stage, getattr(owner, name)))
-    for _ in range(repeats):
-        result = timed("pipeline", pipeline)(timed("read", lambda: Cases(study)[0].read())())
-        timed("write", write_case)(result, "benchmark", scratch)
-        last = defaultdict(float, {stage: times[-1] for stage, times in seconds.items()})
-        seconds["every phase"].append(last["segment"] - last["locate"] - last["long axes"] - last["ED and ES"])
-        seconds["measure and check"].append(last["pipeline"] - last["segment"])
-        seconds["total"].append(last["read"] + last["pipeline"] + last["write"])
-        del result
-    for stage in filter(seconds.get, STAGES):
-        print(f"{stage:22}{median(seconds[stage]):6.2f} s")
-    print(f"{'first run':22}{seconds['total'][0]:6.2f} s")
-    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"{'peak memory':22}{peak_bytes / 1e9:6.2f} GB")
+def time_loaded(study: Path, repeats: int) -> float:
+    """Returns the peer's seconds."""
+    times = json.loads(measured(PYTHON, Path(__file__).with_name("benchmark_loaded.py"), study, str(repeats)).printed)
+    frames, peer_s, own_s = (times.pop(key) for key in ("frames", "peer", "analyze"))
+    print(f"  {'peer':22}{peer_s:6.2f} s for {frames} frames")
+    print(f"  {'analyze(), loaded':22}{own_s:6.2f} s, {own_s / peer_s:.2f} of the peer's")
+    print(*(f"    {stage:20}{stage_s:6.2f} s" for stage, stage_s in times.items()), sep="\n")
+    return float(peer_s)
 
 
-def time_interfaces(study: Path, scratch: Path) -> None:
-    config, out = str(BUNDLE_ROOT / "configs" / "inference.json"), str(scratch / "out")
-    analyze = ["-m", "lvbundle", "analyze", str(study), "-o"]
-    bundle = ["-m", "monai.bundle", "run", "inference", "--config_file", config]
-    for name, arguments in {
-        "lvbundle --help": ["-m", "lvbundle", "--help"],
-        "lvbundle.analyze()": ["-c", "import sys, lvbundle; lvbundle.analyze(sys.argv[1])", str(study)],
-        "lvbundle analyze": [*analyze, out],
-        "the same, finished": [*analyze, out],
-        "with --dicom": [*analyze, f"{out}-dicom", "--dicom"],
-        "lvbundle inspect": ["-m", "lvbundle", "inspect", str(study)],
-        "lvbundle measure": ["-m", "lvbundle", "measure", out, "--ed", "1"],
-        "bundle command": [*bundle, "--dataset_dir", str(study), "--output_dir", f"{out}-bundle"],
-    }.items():
-        start = time.perf_counter()
-        subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-        print(f"{name:22}{time.perf_counter() - start:6.2f} s from a cold start")
+def time_cold(study: Path, out: Path, peer_s: float, interfaces: bool) -> None:
+    analyze = (*COMMAND, "analyze", study, *ON_CPU, "-o")
+    commands: dict[str, tuple[str | Path, ...]] = {"lvbundle analyze": (*analyze, out / "command")}
+    if interfaces:
+        api = "import sys, lvbundle; lvbundle.analyze(sys.argv[1], device='cpu')"
+        bundle = ("-m", "monai.bundle", "run", "inference", "--config_file", BUNDLE_ROOT / "configs" / "inference.json")
+        commands |= {
+            "lvbundle measure": (*COMMAND, "measure", out / "command"),
+            "analyze()": (PYTHON, "-c", api, study),
+            "bundle command": (PYTHON, *bundle, "--dataset_dir", study, "--output_dir", out / "bundle", *ON_CPU),
+        }
+    if interfaces and not study.name.endswith(".nii.gz"):
+        commands["with --dicom"] = (*analyze, out / "dicom", "--dicom")
+        if (BUNDLE_ROOT / ".venv-deploy").exists():
+            app = (BUNDLE_ROOT / "run", "--deploy", "python", BUNDLE_ROOT / "bundle" / "app")
+            commands["Deploy app"] = (*app, "-i", study, "-o", out / "app")
+    for name, command in commands.items():
+        cost = measured(*command)
+        share = f"{cost.wall_s / peer_s:.2f} of `import monai` and the peer"
+        print(f"  {name:22}{cost.wall_s:6.2f} s cold, {share}, {cost.peak_gb:.2f} GB", flush=True)
+
+
+def time_cohort(cohort: Path, studies: int, peer_s: float) -> None:
+    cost = measured(*COMMAND, "analyze", cohort, *ON_CPU, "-o", cohort.with_name("results"))
+    rate = f"{3600 * studies / cost.wall_s:.0f} an hour, {peer_s * studies / cost.wall_s:.2f} times the peer's"
+    print(f"  {f'cohort of {studies}':22}{cost.wall_s:6.1f} s cold, {rate}, {cost.peak_gb:.2f} GB", flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--study", type=Path, help="time this study instead")
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--interfaces", action="store_true", help="also time each interface as a new process")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", nargs="*", default=[""], metavar="WORD", help="the synthetic studies so named")
+    parser.add_argument("--study", type=Path, nargs="+", default=[], help="also time these")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--interfaces", action="store_true", help="every interface, not only `lvbundle analyze`")
+    parser.add_argument("--cohort", type=int, default=20, metavar="N", help="of the usual study; 0 for none")
+    parser.add_argument("--data", type=Path, help="also time the evaluation of its acdc/datalist.json")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        study = arguments.study or Path(scratch, "phantom.zip")
-        if arguments.study is None:
-            # In a process of its own, so that drawing it counts towards neither time nor memory.
-            with multiprocessing.Pool(1) as pool:
-                pool.apply(write_phantom, [study])
-        time_stages(study, Path(scratch), arguments.repeats)
-        if arguments.interfaces:
-            time_interfaces(study, Path(scratch))
+    help_s, import_s = (
+        median(measured(*command).wall_s for _ in range(3))
+        for command in ((*COMMAND, "--help"), (PYTHON, "-c", "import monai"))
+    )
+    print(f"{'lvbundle --help':24}{help_s:6.2f} s\n{'import monai':24}{import_s:6.2f} s")
+    synthetic = [name for name in benchmark_studies.STUDIES if any(word in name for word in arguments.only)]
+    # Written in a process of its own, since a child's peak memory starts from its parent's.
+    with multiprocessing.Pool(1) as writer:
+        for name in (*synthetic, *arguments.study):
+            print(name)
+            with tempfile.TemporaryDirectory() as scratch:
+                folder = Path(scratch, "study")
+                study = name if isinstance(name, Path) else writer.apply(benchmark_studies.write, [name, folder])
+                peer_s = time_loaded(study, arguments.repeats)
+                time_cold(study, Path(scratch), import_s + peer_s, arguments.interfaces)
+                if name == benchmark_studies.USUAL and arguments.cohort:
+                    cohort = writer.apply(benchmark_studies.cohort, [Path(scratch, "cohort"), arguments.cohort])
+                    time_cohort(cohort, arguments.cohort, peer_s)
+    if arguments.data:
+        with tempfile.TemporaryDirectory() as scratch:
+            cost = measured(*COMMAND, "evaluate", arguments.data / "acdc" / "datalist.json", *ON_CPU, "-o", scratch)
+        print(f"{'lvbundle evaluate':24}{cost.wall_s:6.1f} s cold, {cost.peak_gb:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -7,14 +7,15 @@ import argparse
 import copy
 import math
 import multiprocessing
-import os
-import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+
+from dicom_forms import save
+from processes import measured
 
 SLICES, PHASES, SIZE, PIXEL_MM = 12, 25, 256, 1.4
 READ = """
@@ -31,12 +32,6 @@ def usual_images() -> list[Any]:
     from lvbundle.phantom import Phantom, datasets
 
     return list(datasets(Phantom(slices=SLICES, phases=PHASES, shape=(SIZE, SIZE), pixel_mm=(PIXEL_MM, PIXEL_MM))))
-
-
-def save(images: Iterable[Any], folder: Path) -> None:
-    folder.mkdir(parents=True)
-    for number, image in enumerate(images):
-        image.save_as(folder / f"{number}.dcm", enforce_file_format=True)
 
 
 def enlarged(size: int, repeats: int) -> Iterator[Any]:
@@ -112,16 +107,6 @@ def at_the_limit(folder: Path) -> None:
     study(folder, size=math.isqrt(MAX_PIXELS // len(usual_images())))
 
 
-def measured(*arguments: str | Path) -> tuple[str, float, float]:
-    """What a new Python process prints, its CPU seconds and its peak gigabytes."""
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as process:
-        printed = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"It failed: {printed}")
-    return printed, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--read-only", action="store_true", help="do not analyse")
@@ -138,11 +123,11 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as scratch:
                 folder = Path(scratch, "input")
                 writer.apply(write, [folder])
-                printed, _, gigabytes = measured("-c", READ, folder)
-                line = f"{name:22}{float(printed):8.1f} s{gigabytes:6.2f} GB"
+                read = measured(sys.executable, "-c", READ, folder)
+                line = f"{name:22}{float(read.printed):8.1f} s{read.peak_gb:6.2f} GB"
                 if analysed and not arguments.read_only:
-                    _, seconds, gigabytes = measured("-m", "lvbundle", "analyze", folder, "-o", Path(scratch, "out"))
-                    line += f"{seconds:8.1f} s{gigabytes:6.2f} GB"
+                    run = measured(sys.executable, "-m", "lvbundle", "analyze", folder, "-o", Path(scratch, "out"))
+                    line += f"{run.cpu_s:8.1f} s{run.peak_gb:6.2f} GB"
                 print(line, flush=True)
 
 

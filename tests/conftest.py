@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from exports import read, save
+from dicom_forms import save
+from exports import read
 from hypothesis import settings
 
 from lvbundle import Pipeline
@@ -16,6 +17,8 @@ settings.load_profile("quick")
 if "PYTEST_XDIST_WORKER" in os.environ:  # Each worker has a core, for itself and for the commands that it starts.
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime, which checks the exports, would report to its makers.
 
 ROOT = Path(__file__).parents[1]
 

@@ -1,26 +1,14 @@
-"""Writing the phantom in the forms that scanners and converters give it, and reading it back."""
+"""Changing the phantom as scanners and converters do, and reading it back."""
 
-import copy
 import pickle
-import tempfile
-from pathlib import Path
 
-import gdcm
 import nibabel as nib
 import numpy as np
-from pydicom import dcmread, dcmwrite
-from pydicom.dataset import Dataset
-from pydicom.uid import EnhancedMRImageStorage, JPEGLSTransferSyntaxes, JPEGTransferSyntaxes, generate_uid
+from dicom_forms import set_pixels
+from pydicom.uid import generate_uid
 
 from lvbundle import Cases
 from lvbundle.raster import image_stack
-
-
-def save(images, folder):
-    folder.mkdir(parents=True, exist_ok=True)
-    for number, image in enumerate(images):
-        dcmwrite(folder / f"IM{number}", image, enforce_file_format=True)
-    return folder
 
 
 def read(path, roles=None):
@@ -39,10 +27,6 @@ def in_slice(images, index):
 
 def without(images, gone):
     return [image for image in images if all(image is not other for other in gone)]
-
-
-def set_pixels(image, pixels, interpretation="MONOCHROME2"):
-    image.set_pixel_data(np.ascontiguousarray(pixels), interpretation, 16, generate_instance_uid=False)
 
 
 def as_series(images, number, **tags):
@@ -78,49 +62,6 @@ def move(image, offset_mm):
     image.ImagePositionPatient = (np.array(image.ImagePositionPatient, float) + offset_mm).round(5).tolist()
 
 
-def group(**sequences):
-    result = Dataset()
-    for name, tags in sequences.items():
-        item = Dataset()
-        item.update(tags)
-        setattr(result, name, [item])
-    return result
-
-
-def enhanced(images):
-    """One multi-frame object, each frame with a rescale of its own."""
-
-    first, frames = images[0], copy.deepcopy(images[0])
-    frames.SOPClassUID = EnhancedMRImageStorage
-    frames.SharedFunctionalGroupsSequence = [
-        group(
-            PlaneOrientationSequence={"ImageOrientationPatient": first.ImageOrientationPatient},
-            PixelMeasuresSequence={"PixelSpacing": first.PixelSpacing},
-        )
-    ]
-    frames.PerFrameFunctionalGroupsSequence = [
-        group(
-            PlanePositionSequence={"ImagePositionPatient": image.ImagePositionPatient},
-            CardiacSynchronizationSequence={
-                "NominalCardiacTriggerDelayTime": float(image.TriggerTime),
-                "RRIntervalTimeNominal": float(image.NominalInterval),
-            },
-            PixelValueTransformationSequence={"RescaleSlope": 1, "RescaleIntercept": -number},
-        )
-        for number, image in enumerate(images)
-    ]
-    for keyword in (
-        "ImagePositionPatient",
-        "ImageOrientationPatient",
-        "PixelSpacing",
-        "TriggerTime",
-        "NominalInterval",
-    ):
-        delattr(frames, keyword)
-    set_pixels(frames, np.stack([image.pixel_array + number for number, image in enumerate(images)]))
-    return frames
-
-
 def as_nifti(study):
     return nib.Nifti1Image(image_stack(study), study.grid.affine)
 
@@ -132,25 +73,3 @@ def codes(study):
 def assert_same_stack(study, clean):
     np.testing.assert_allclose(study.grid.affine, clean.grid.affine, atol=1e-3)
     np.testing.assert_allclose(image_stack(study), image_stack(clean), atol=0.5)
-
-
-def compress(image, syntax):
-    """pydicom cannot write JPEG or JPEG-LS here, so GDCM encodes those frames."""
-    if syntax not in JPEGTransferSyntaxes + JPEGLSTransferSyntaxes:
-        image.compress(syntax, generate_instance_uid=False)
-        return image
-    with tempfile.TemporaryDirectory() as folder:
-        path = str(save([image], Path(folder)) / "IM0")
-        reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
-        reader.SetFileName(path)
-        assert reader.Read()
-        change.SetTransferSyntax(gdcm.TransferSyntax(gdcm.TransferSyntax.GetTSType(str(syntax))))
-        change.SetInput(reader.GetImage())
-        assert change.Change()
-        writer.SetFileName(path)
-        writer.SetFile(reader.GetFile())
-        writer.SetImage(change.GetOutput())
-        assert writer.Write()
-        image["PixelData"] = dcmread(path)["PixelData"]
-    image.file_meta.TransferSyntaxUID = syntax
-    return image

@@ -3,7 +3,8 @@
 import random
 
 import numpy as np
-from exports import a_uid_per_file, as_series, enhanced, group, in_slice, mirror, set_pixels, stack, transpose
+from dicom_forms import enhanced, group, set_pixels
+from exports import a_uid_per_file, as_series, in_slice, mirror, stack, transpose
 from pydicom.uid import LegacyConvertedEnhancedMRImageStorage, generate_uid
 from sources import IN_STACK, PHASES, SLICES
 

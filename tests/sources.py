@@ -9,7 +9,8 @@ import warnings
 import zipfile
 
 import pytest
-from exports import as_series, read, save, set_pixels
+from dicom_forms import save, set_pixels
+from exports import as_series, read
 from pydicom import dcmread
 
 from lvbundle.phantom import Phantom, datasets

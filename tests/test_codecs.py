@@ -6,7 +6,8 @@ import sys
 
 import numpy as np
 import pytest
-from exports import assert_same_stack, codes, compress, enhanced, in_slice, read, save, set_pixels, stack
+from dicom_forms import compress, enhanced, save, set_pixels
+from exports import assert_same_stack, codes, in_slice, read, stack
 from PIL import Image
 from pydicom import dcmread, uid
 from pydicom.encaps import encapsulate

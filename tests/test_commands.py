@@ -196,7 +196,7 @@ def test_identifiers_are_written_only_on_request(rerun, clean, tmp_path):
 
 def test_an_image_file_has_no_study_for_dicom_results(pair, tmp_path, capsys):
     assert analyze(pair, "--dicom", out=tmp_path / "out") == 1
-    assert "leave out --dicom" in capsys.readouterr().err
+    assert "give its DICOM" in capsys.readouterr().err
     assert summary(tmp_path / "out")["pair"]["status"] == "ok"
 
 

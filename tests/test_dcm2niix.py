@@ -7,7 +7,8 @@ import zipfile
 import nibabel as nib
 import numpy as np
 import pytest
-from exports import enhanced, group, read, save, stack
+from dicom_forms import enhanced, group, save
+from exports import read, stack
 from pydicom import Dataset
 from sources import *  # noqa: F403
 from sources import PHASES

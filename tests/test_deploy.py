@@ -14,7 +14,8 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pytest
-from exports import in_slice, save
+from dicom_forms import save
+from exports import in_slice
 from filelock import FileLock
 from packaging.requirements import Requirement
 from pydicom import dcmread

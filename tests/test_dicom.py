@@ -4,19 +4,16 @@ import zipfile
 
 import numpy as np
 import pytest
+from dicom_forms import compress, enhanced, save, set_pixels
 from exports import (
     a_uid_per_file,
     as_series,
     assert_same_stack,
     codes,
-    compress,
-    enhanced,
     in_slice,
     mirror,
     move,
     read,
-    save,
-    set_pixels,
     stack,
     transpose,
     without,

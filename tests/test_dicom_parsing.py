@@ -10,7 +10,8 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from exports import as_series, codes, enhanced, read, save
+from dicom_forms import enhanced, save
+from exports import as_series, codes, read
 from pydicom import dcmwrite, uid
 from pydicom.encaps import encapsulate_extended, generate_frames
 

@@ -12,21 +12,9 @@ import dicom_readback as back
 import matplotlib
 import numpy as np
 import pytest
+from dicom_forms import enhanced, save, set_pixels
 from dicom_readback import Export
-from exports import (
-    a_uid_per_file,
-    as_nifti,
-    as_series,
-    enhanced,
-    in_slice,
-    mirror,
-    move,
-    read,
-    save,
-    set_pixels,
-    stack,
-    transpose,
-)
+from exports import a_uid_per_file, as_nifti, as_series, in_slice, mirror, move, read, stack, transpose
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset

@@ -1,7 +1,8 @@
 """What the headers say of the subject and the heartbeat."""
 
 import pytest
-from exports import enhanced, read, save
+from dicom_forms import enhanced, save
+from exports import read
 
 from lvbundle.io.dicom.facts import subject_of
 from lvbundle.io.dicom.images import Visit

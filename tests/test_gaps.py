@@ -4,7 +4,8 @@ import pickle
 
 import numpy as np
 import pytest
-from exports import a_uid_per_file, as_series, codes, read, save
+from dicom_forms import save
+from exports import a_uid_per_file, as_series, codes, read
 
 from lvbundle import InputError
 from lvbundle.phantom import Phantom, datasets

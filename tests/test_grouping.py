@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from exports import a_uid_per_file, as_series, assert_same_stack, enhanced, read, save, stack
+from dicom_forms import enhanced, save
+from exports import a_uid_per_file, as_series, assert_same_stack, read, stack
 from forms import a_study_uid_per_series
 from scipy.spatial.transform import Rotation
 from sources import *  # noqa: F403

@@ -4,7 +4,8 @@ import json
 import re
 
 import pytest
-from exports import as_series, save
+from dicom_forms import save
+from exports import as_series
 from monai.bundle import ConfigParser
 
 import lvbundle

@@ -13,7 +13,8 @@ from unittest.mock import Mock
 
 import nibabel as nib
 import pytest
-from exports import as_series, enhanced, save
+from dicom_forms import enhanced, save
+from exports import as_series
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydicom.uid import DeflatedExplicitVRLittleEndian

@@ -5,7 +5,8 @@ from dataclasses import replace
 import nibabel as nib
 import numpy as np
 import pytest
-from exports import in_slice, read, save, transpose, without
+from dicom_forms import save
+from exports import in_slice, read, transpose, without
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -6,7 +6,8 @@ import nibabel as nib
 import numpy as np
 import pytest
 import torch
-from exports import as_nifti, move, read, save, stack, transpose, without
+from dicom_forms import save
+from exports import as_nifti, move, read, stack, transpose, without
 
 from lvbundle import InputError, Pipeline
 from lvbundle.evaluation.predictors import from_result

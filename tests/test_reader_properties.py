@@ -5,7 +5,8 @@ import zipfile
 
 import numpy as np
 import pytest
-from exports import a_uid_per_file, as_series, assert_same_stack, codes, compress, mirror, read, save, transpose
+from dicom_forms import compress, save
+from exports import a_uid_per_file, as_series, assert_same_stack, codes, mirror, read, transpose
 from hypothesis import given
 from hypothesis import strategies as st
 from pydicom import dcmread

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from exports import a_uid_per_file, as_nifti, as_series, assert_same_stack, codes, in_slice, move, read, save, stack
+from dicom_forms import save
+from exports import a_uid_per_file, as_nifti, as_series, assert_same_stack, codes, in_slice, move, read, stack
 from forms import series_per_slice
 from sources import *  # noqa: F403
 from sources import IN_STACK, PHASES, SLICES, small_phantom

@@ -17,10 +17,8 @@ from lvbundle.unet.long_axis import find_in_view
 
 def read_long_axis(image_path: Path, mask_path: Path, pixel_mm: float) -> LongAxisPicture:
     """The reference points are derived from the mask of the cavity, as in training."""
-    try:
-        from lvbundle.training.mask_landmarks import landmarks_from_mask
-    except ModuleNotFoundError as error:
-        raise Unscorable("Long-axis pictures need the training code; install lvbundle[train].") from error
+    from lvbundle.training.mask_landmarks import landmarks_from_mask  # The training code is slow to import.
+
     image = read_picture(image_path)
     with unscorable():
         mask = read_picture(mask_path)

@@ -17,7 +17,7 @@ __all__ = ["check_exportable", "export_dicom", "with_sources"]
 def check_exportable(study: Study, name: str) -> None:
     """Reads nothing, so it can come before the analysis."""
     if study.container is None:
-        raise InputError(f"{name} has no DICOM study for the results to join; give its DICOM, or leave out --dicom.")
+        raise InputError(f"{name} has no DICOM study for the results to join; give its DICOM.")
 
 
 def export_dicom(result: Result, mask: np.ndarray, name: str, folder: Path, every_phase: bool = False) -> None:
