@@ -5,11 +5,12 @@ from dataclasses import replace
 import nibabel as nib
 import numpy as np
 import pytest
-from exports import in_slice, read, save, transpose, without
+from dicom_forms import save
+from exports import in_slice, read, transpose, without
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lvbundle.io.nifti import write_on_grid
+from lvbundle.io.nifti_writer import write_on_grid
 from lvbundle.measure import measure, trapezoid
 from lvbundle.phantom import Phantom, datasets, write_dicom
 from lvbundle.raster import image_stack, label_map

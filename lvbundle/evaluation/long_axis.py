@@ -8,19 +8,17 @@ import numpy as np
 from lvbundle.datalists.entries import read_picture
 from lvbundle.evaluation.trial import LongAxisPicture, Scores, Unscorable, unscorable
 from lvbundle.networks import Networks
+from lvbundle.networks.inputs import fov_zoom
 from lvbundle.regression.long_axis import landmarks_in_view
 from lvbundle.regression.slice_model import SliceModel
 from lvbundle.study import Cine, Plane
-from lvbundle.transforms import SmallHeartZoom
 from lvbundle.unet.long_axis import find_in_view
 
 
 def read_long_axis(image_path: Path, mask_path: Path, pixel_mm: float) -> LongAxisPicture:
     """The reference points are derived from the mask of the cavity, as in training."""
-    try:
-        from lvbundle.training.mask_landmarks import landmarks_from_mask
-    except ModuleNotFoundError as error:
-        raise Unscorable("Long-axis pictures need the training code; install lvbundle[train].") from error
+    from lvbundle.training.mask_landmarks import landmarks_from_mask  # The training code is slow to import.
+
     image = read_picture(image_path)
     with unscorable():
         mask = read_picture(mask_path)
@@ -38,7 +36,7 @@ def landmark_scores(picture: LongAxisPicture, networks: Networks | None) -> tupl
         raise Unscorable("The weights hold no network for long axes; leave the long-axis pictures out.")
     plane, (*mitral_mm, apex_mm) = picture.cine.plane, picture.points_mm
     model, middle_mm = SliceModel.of(picture.cine, networks, harmonic=False), np.mean(mitral_mm, axis=0)
-    (found_mm,) = landmarks_in_view(model, plane.extent_mm / 2, SmallHeartZoom().factor(plane.shape, plane.pixel_mm))
+    (found_mm,) = landmarks_in_view(model, plane.extent_mm / 2, fov_zoom(plane.shape, plane.pixel_mm))
     scores = {
         "lm_midpoint_error_mm": math.dist(found_mm[0], middle_mm),
         "lm_apex_error_mm": math.dist(found_mm[1], apex_mm),

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, elu
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 MAXOUT_WAYS = 3
 REDUCTION = 16
@@ -76,6 +77,11 @@ class RegressionNet(nn.Module):
         network.load_state_dict(state)
         return network
 
+    def fold_batch_norm(self) -> None:
+        for layer, (convolution, norm) in enumerate(zip(self.convolutions, self.norms, strict=True)):
+            if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                self.convolutions[layer], self.norms[layer] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
+
     def forward(self, images: Tensor, angle_step: int = 0) -> Tensor:
         step = angle_step or (self.angle_step if self.training else 1)
         features = images.contiguous(memory_format=torch.channels_last)
@@ -98,7 +104,7 @@ class RegressionNet(nn.Module):
         weight = self.depthwise.weight
         if self.cyclic:
             features = _wrap(features, (weight.shape[-1] - 1) * dilation // 2)
-        features = conv2d(features, weight, self.depthwise.bias, dilation=(1, dilation), groups=len(weight))
+        features = conv2d(features, weight, self.depthwise.bias, dilation=(1, dilation), groups=weight.shape[0])
         features = self.pointwise(features[:, :, 0].mT).unflatten(-1, (MAXOUT_WAYS, -1)).amax(dim=-2)
         outputs = (self.output(self.dense(features)).float() * self.output_scale).mT
         return outputs if self.cyclic else outputs[..., 0]
