@@ -60,7 +60,7 @@ def input_error_behind(error: BaseException | None) -> InputError | None:
 
 
 def _report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
-    if (cause := input_error_behind(error)) is None:
-        sys.__excepthook__(kind, error, traceback)
-    else:
+    if (cause := input_error_behind(error)) is not None:
         print(f"lvbundle: {cause}", file=sys.stderr)
+    elif kind is not KeyboardInterrupt:
+        sys.__excepthook__(kind, error, traceback)

@@ -135,8 +135,9 @@ def test_a_study_whose_only_file_is_damaged_fails_and_marks_no_other(images, tmp
 
 
 def test_a_fault_in_grouping_one_patient_stops_no_other(images, tmp_path, monkeypatch):
-    def split(patient):
-        return 1 / 0 if patient[0].patient[0] == "odd" else grouping.split_studies(patient)
+    def split(by_uid):
+        groups = list(by_uid)
+        return 1 / 0 if groups[0][0].patient[0] == "odd" else grouping.split_studies(groups)
 
     monkeypatch.setattr("lvbundle.io.dicom.search.split_studies", split)
     cases = Cases(save(as_series(images[:PHASES], 1, PatientID="odd") + images, tmp_path))

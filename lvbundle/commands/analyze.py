@@ -31,6 +31,7 @@ def add_to(commands: Commands) -> None:
     command.add_argument("--dicom", action="store_true", help="also write SEG, SR, RTSTRUCT and PDF in the study")
     add_report_options(command)
     add_pipeline_options(command)
+    command.add_argument("--scheduler", metavar="ADDRESS", help="analyse on this Dask cluster, as in tcp://host:8786")
     add_fact_options(command)
     command.set_defaults(run=run)
 
@@ -77,16 +78,19 @@ def facts_of(arguments: Namespace) -> "Facts":
 
 def run(arguments: Namespace) -> None:
     from lvbundle import Cases
+    from lvbundle.cluster.client import Cluster
     from lvbundle.io.extras import Extras
     from lvbundle.runner import Runner
 
     cases, facts = Cases(arguments.inputs, arguments.role), facts_of(arguments)
     extras = Extras.of(arguments.identifiers, arguments.dicom, arguments.dicom_every_phase, arguments.reference_range)
+    cluster = Cluster.of(arguments.scheduler, arguments.weights, arguments.device)
     Runner(
         cases,
-        pipeline_of(arguments),
+        pipeline_of(Namespace(**vars(arguments) | {"device": "cpu"}) if cluster else arguments),
         arguments.output,
         extras=extras,
         facts=facts,
         subjects=arguments.subjects,
+        cluster=cluster,
     ).run()

@@ -1,7 +1,6 @@
 """`lvbundle inspect`"""
 
 import io
-import logging
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 from lvbundle import options
 from lvbundle.commands import Commands
 from lvbundle.commands.analyze import add_input_options
-from lvbundle.errors import InputError
+from lvbundle.errors import explain
 
 if TYPE_CHECKING:
     from lvbundle.io.cases import Case
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
 
 LONGEST_DESCRIPTION = 64
 """As in DICOM."""
-
-logger = logging.getLogger(__name__)
 
 
 def add_to(commands: Commands) -> None:
@@ -71,11 +68,8 @@ def _inspect(case: "Case", networks: Callable[[], "Networks"]) -> tuple[Sequence
             series, misses = series_roles(study, networks())
             flags += misses
         return series, [f"Review: {flag.message}" for flag in flags], None
-    except InputError as error:
-        return series, [], str(error)
     except Exception as error:
-        logger.exception("%s met a fault in lvbundle", case.name)
-        return series, [], f"A fault in lvbundle ({type(error).__name__}); please report it."
+        return series, [], explain(error, case.name)
 
 
 def _table(series: Sequence["Series"]) -> Iterator[str]:

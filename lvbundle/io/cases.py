@@ -4,25 +4,28 @@ import hashlib
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from lvbundle.cycle import images_close_the_cycle
 from lvbundle.errors import InputError
 from lvbundle.io import itk, nifti
 from lvbundle.io.dicom import reader, selection
-from lvbundle.io.dicom.search import find_studies
-from lvbundle.io.files import is_clutter, names_in_zip
+from lvbundle.io.dicom.headers import Headers
+from lvbundle.io.dicom.search import Search, find_studies
+from lvbundle.io.files import names_in_zip
+from lvbundle.io.folders import idle_folders, walk
 from lvbundle.io.limits import MAX_FOLDER_FILES, check_geometry
-from lvbundle.io.output_folder import INDEX, MANIFEST, SUMMARY
+from lvbundle.io.output_folder import INDEX, SUMMARY
 from lvbundle.roles import GivenRoles, Roles, parse_roles, roles_by_case
 from lvbundle.study import Series, Study
 
 IMAGE_SUFFIXES = (".nii.gz", ".nii", *itk.READERS)
 OWN_CASE_SUFFIXES = (*IMAGE_SUFFIXES, ".zip")
+FILES_A_STUDY = 400
+"""What a zip counts as in the progress of a search."""
 
 logger = logging.getLogger(__name__)
 
@@ -59,11 +62,17 @@ class Cases(Sequence[Case]):
     def __init__(self, inputs: str | Path | Sequence[str | Path], roles: GivenRoles = None) -> None:
         self.inputs = [Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
         self.choices = parse_roles(roles)
+        self._cases: list[Case] | None = None
 
-    @cached_property
-    def _cases(self) -> list[Case]:
-        paths = (Path(os.path.abspath(path)) for path in self.inputs)  # noqa: PTH100  A link keeps its own name.
-        found = {case.identity: case for path in paths for case in _find(path)}.values()
+    def search(self, advance: Callable[[float], None] | None = None) -> list[Case]:
+        """Only the first call searches, and tells `advance` each further share of that work that is done."""
+        if self._cases is None:
+            self._cases = self._named(Search(advance))
+        return self._cases
+
+    def _named(self, search: Search) -> list[Case]:
+        paths = [Path(os.path.abspath(path)) for path in self.inputs]  # noqa: PTH100  A link keeps its own name.
+        found = {case.identity: case for path in paths for case in _find(path, search.part(1 / len(paths)))}.values()
         # Some file systems ignore letter case.
         names = Counter(case.name.casefold() for case in found)
         names.update((SUMMARY, INDEX))
@@ -80,10 +89,10 @@ class Cases(Sequence[Case]):
         return [replace(case, roles=roles[case.name]) for case in cases]
 
     def __len__(self) -> int:
-        return len(self._cases)
+        return len(self.search())
 
     def __getitem__(self, index: int) -> Case:  # type: ignore[override]
-        return self._cases[index]
+        return self.search()[index]
 
 
 def _name(file_name: str) -> str:
@@ -122,19 +131,29 @@ def _no_series(name: str, roles: Roles) -> tuple[Series, ...]:
     return ()
 
 
-def _find(path: Path) -> list[Case]:
+def _read_dicom(headers: Headers, container: Path, name: str, faults: Sequence[str], roles: Roles) -> Study:
+    return reader.read_study(headers.read(name), container, name, faults, roles)
+
+
+def _dicom_series(headers: Headers, name: str, roles: Roles) -> tuple[Series, ...]:
+    return selection.list_series(headers.read(name), name, roles)
+
+
+def _find(path: Path, search: Search) -> list[Case]:
     try:
         if path.is_dir():
-            return _in_folder(path)
+            return _in_folder(path, search)
         if not path.exists():
             raise InputError(f"{path} does not exist; check the path.")
         if path.name.lower().endswith(IMAGE_SUFFIXES):
+            search.done()
             name = _name(path.name)
             return [Case(name, _identity(path), partial(_read_image_file, path), path.name, partial(_no_series, name))]
         if path.suffix.lower() == ".zip":
-            cases, remedy = _in_dicom(path, names_in_zip(path), path), "unpack it if it holds image files or other zips"
+            cases = _in_dicom(path, names_in_zip(path), path, search)
+            remedy = "unpack it if it holds image files or other zips"
         else:
-            cases = _in_dicom(path.parent, [path.name], path)
+            cases = _in_dicom(path.parent, [path.name], path, search)
             remedy = "give a DICOM folder or zip, or a NIfTI, NRRD or MetaImage file"
         if not cases:
             raise InputError(f"{path.name} holds no DICOM images; {remedy}.")
@@ -143,24 +162,22 @@ def _find(path: Path) -> list[Case]:
         return [_failed(path, error)]
 
 
-def _in_folder(folder: Path) -> list[Case]:
-    own_cases: list[Path] = []
+def _in_folder(folder: Path, search: Search) -> list[Case]:
+    own_cases: list[str] = []
     others: list[str] = []
     unreadable: list[OSError] = []
-    for path in _walk(folder, unreadable.append):
-        if path.name.lower().endswith(OWN_CASE_SUFFIXES):
-            own_cases.append(path)
-        else:
-            others.append(path.relative_to(folder).as_posix())
+    for name in walk(folder, unreadable.append):
+        (own_cases if name.lower().endswith(OWN_CASE_SUFFIXES) else others).append(name)
         if len(own_cases) + len(others) > MAX_FOLDER_FILES:
             raise InputError(f"{folder.name} has over {MAX_FOLDER_FILES:,} files; analyse its studies in several runs.")
 
-    cases = _in_dicom(folder, others, folder, alone=not own_cases)
-    for path in own_cases:
-        within = path.parent.relative_to(folder.parent)
-        cases += (replace(case, source=(within / case.source).as_posix()) for case in _find(path))
+    files = max(len(others) + FILES_A_STUDY * len(own_cases), 1)
+    cases = _in_dicom(folder, others, folder, search.part(len(others) / files), alone=not own_cases)
+    for path in map(folder.joinpath, own_cases):
+        within, found = path.parent.relative_to(folder.parent), _find(path, search.part(FILES_A_STUDY / files))
+        cases += (replace(case, source=(within / case.source).as_posix()) for case in found)
     if cases:
-        _note_idle_folders(folder, cases)
+        cases += _empty_studies(folder, cases)
     for error in unreadable:
         cases.append(_failed(Path(error.filename), InputError(f"The folder cannot be read ({error.strerror}).")))
     if not cases:
@@ -168,45 +185,34 @@ def _in_folder(folder: Path) -> list[Case]:
     return cases
 
 
-def _note_idle_folders(cohort: Path, cases: list[Case]) -> None:
-    """Where every study has a subfolder, one without a study may be an export that failed."""
-    used = {PurePosixPath(case.source).parts[1:2] for case in cases}
-    for path in sorted(cohort.iterdir()) if () not in used else []:
-        with suppress(OSError):  # An unreadable folder is a case of its own.
-            if path.is_dir() and not (is_clutter(path.name) or (path.name,) in used or (path / SUMMARY).exists()):
-                logger.warning("The folder %s holds no study; if it should, export that again.", printable(path.name))
+def _empty_studies(folder: Path, cases: list[Case]) -> list[Case]:
+    """Where every study has a subfolder, one without a study may be an export that failed.
+
+    It may as well be a viewer or notes, or any folder beside a single study, so those are only named.
+    """
+    used = {"".join(PurePosixPath(case.source).parts[1:2]) for case in cases}
+    is_cohort = len(used) > 1 and all((folder / name).is_dir() for name in used)
+    failed = []
+    for path, empty in idle_folders(folder, used) if "" not in used else ():
+        if empty and is_cohort:
+            failed.append(_failed(path, InputError(f"{path.name} is empty; export its study again, or remove it.")))
+        else:
+            logger.warning("The folder %s holds no study; if it should, export that again.", printable(path.name))
+    return failed
 
 
-def _walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
-    """Its files in a fixed order, without earlier results. Links are followed, but no folder is entered twice."""
-    seen = set()
-    for root, folders, files in os.walk(folder, onerror=on_error, followlinks=True):
-        real = Path(root).resolve()
-        if real in seen or MANIFEST in files:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not is_clutter(name))
-        paths = (Path(root, name) for name in sorted(files) if not is_clutter(name))
-        try:
-            yield from [path for path in paths if path.is_file()]
-        except OSError as error:  # The folder can be listed, but not entered.
-            on_error(OSError(error.errno, error.strerror, root))
-
-
-def _in_dicom(container: Path, names: Iterable[str], given: Path, alone: bool = True) -> list[Case]:
+def _in_dicom(container: Path, names: Sequence[str], given: Path, search: Search, alone: bool = True) -> list[Case]:
     """A study is named after what was given, or, where that is a folder with more, after the folder that is its own."""
-    studies = find_studies(container, names)
+    studies = find_studies(container, names, search)
     own_folders = given.is_dir() and not (alone and len(studies) == 1)
     cases = []
     for found in studies:
         folder = found.folder
         name = _name(folder.parts[0] if own_folders and folder.parts else given.name)
-        identity, source = _identity(container / min(found.files)), str(container.name / folder)
-        if found.error:
-            cases.append(replace(_failed(given, found.error), name=name, identity=identity, source=source))
+        identity, source = _identity(container / found.first_file), str(container.name / folder)
+        if isinstance(found.headers, Exception):
+            cases.append(replace(_failed(given, found.headers), name=name, identity=identity, source=source))
         else:
-            load = partial(reader.read_study, found.images, container, name, found.faults)
-            series = partial(selection.list_series, found.images, name)
-            cases.append(Case(name, identity, load, source, series))
+            load = partial(_read_dicom, found.headers, container, name, found.faults)
+            cases.append(Case(name, identity, load, source, partial(_dicom_series, found.headers, name)))
     return cases

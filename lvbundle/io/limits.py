@@ -7,7 +7,7 @@ MAX_PIXELS = 1_000_000_000
 MAX_FILES = 200_000
 """In a zip."""
 MAX_FOLDER_FILES = 2_000_000
-"""A folder may hold a cohort. The headers of all its images are kept in memory."""
+"""A folder may hold a cohort. The names of all its files are in memory while it is searched."""
 MAX_UNPACKED_BYTES = 20 * 2**30
 MAX_INFLATED_BYTES = 512 * 2**20
 """For a file that can only be unpacked in one piece."""

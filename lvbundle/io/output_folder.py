@@ -58,8 +58,13 @@ class Manifest:
 
 
 class OutputFolder:
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | Path, permit: Path | None = None) -> None:
+        """With a `permit`, a file within it, cases are made beside that, and change only as long as it is there."""
+        self.path, self._permit = Path(path), permit
+
+    def _check_permit(self) -> None:
+        if self._permit:
+            self._permit.stat()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -75,21 +80,23 @@ class OutputFolder:
         with self._writing():
             self.path.mkdir(parents=True, exist_ok=True)
             for name in {path.stem for path in self.path.glob(f"{_UNFINISHED}*")}:
-                with suppress(Timeout), self._scratch(name):
+                with suppress(Timeout), self.scratch(name):
                     pass
-            with self._scratch():
-                pass
+            with self.scratch():
+                (self.path / _LEDGER).touch()
 
     @contextmanager
-    def _scratch(self, name: str | None = None) -> Iterator[Path]:
+    def scratch(self, name: str | None = None) -> Iterator[Path]:
         """A hidden folder that is gone afterwards. Its lock tells other runs that its owner is alive."""
-        folder = self.path / (name or f"{_UNFINISHED}{uuid4().hex}")
+        folder = (self._permit.parent if self._permit else self.path) / (name or _unfinished_name())
         lock = folder.with_suffix(".lock")
         with FileLock(lock, timeout=0):
             try:
                 folder.mkdir(exist_ok=True)
                 yield folder
             finally:
+                with suppress(OSError):  # Moved first, so that a worker cannot finish a case that is half deleted.
+                    folder = folder.rename(folder.with_name(_unfinished_name()))
                 shutil.rmtree(folder, ignore_errors=True)
                 with suppress(OSError):
                     lock.unlink()
@@ -100,7 +107,7 @@ class OutputFolder:
         target = self.path / name
         if target.exists() and not (target / MANIFEST).exists() and (target.is_file() or any(target.iterdir())):
             raise InputError(f"{target} exists and is not an earlier result; choose another output folder.")
-        with self._scratch() as scratch:
+        with self.scratch() as scratch:
             (scratch / "new").mkdir()
             yield scratch / "new"
             self._replace(target, scratch, Manifest(identity, _hashes(scratch / "new"), fingerprint, extras))
@@ -109,7 +116,7 @@ class OutputFolder:
     def revised_case(self, name: str, theirs: str, extras: Sequence[str] = ()) -> Iterator[Path]:
         """The same, starting from a copy of the case, for a reader's work. The file `theirs` is never lost."""
         target = self.path / name
-        with self._writing(), self._scratch() as scratch:
+        with self._writing(), self.scratch() as scratch:
             yield shutil.copytree(target, scratch / "new", symlinks=True)
             earlier = Manifest.of(target) or Manifest("", {})
             self._replace(
@@ -121,6 +128,7 @@ class OutputFolder:
     def _replace(self, target: Path, scratch: Path, manifest: Manifest) -> None:
         (scratch / "new" / MANIFEST).write_text(json.dumps(asdict(manifest)))
         _flush(scratch / "new")
+        self._check_permit()
         if target.exists() and (why := _worth_keeping(target, manifest)):
             _keep(target, why)
         elif target.exists():
@@ -131,6 +139,7 @@ class OutputFolder:
         """Move an earlier result out of the way, lest it pass for a current one."""
         if (self.path / name / MANIFEST).exists():
             with self._writing():
+                self._check_permit()
                 (_keep(self.path / name, why) / _WITHDRAWN).touch()
 
     def restore(self, name: str, fingerprint: str) -> None:
@@ -155,7 +164,7 @@ class OutputFolder:
         """
         with self._writing():
             self.path.mkdir(parents=True, exist_ok=True)
-            with self._scratch() as scratch, FileLock(self.path / ".written.lock"):
+            with self.scratch() as scratch, FileLock(self.path / ".written.lock"):
                 for name, content in files.items():
                     (scratch / name).parent.mkdir(parents=True, exist_ok=True)
                     (scratch / name).write_bytes(content)
@@ -185,6 +194,14 @@ class OutputFolder:
             _keep(path, "it was edited, or written by something else")
         elif not replaced:
             path.unlink(missing_ok=True)
+
+
+def is_output_folder(path: Path) -> bool:
+    return (path / _LEDGER).exists() or (path / SUMMARY).exists()
+
+
+def _unfinished_name() -> str:
+    return f"{_UNFINISHED}{uuid4().hex}"
 
 
 def was_edited(path: Path) -> bool:

@@ -1,7 +1,7 @@
 """Which images belong to one study. Patients and visits never mix."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import PurePosixPath
 
@@ -17,17 +17,15 @@ COPIED_COSINE = np.cos(np.radians(1))
 """Between stacks of one visit, one of which was planned by copying the other."""
 
 
-def split_studies(patient: Sequence[Image]) -> list[list[Image]]:
+def split_studies(by_uid: Iterable[list[Image]]) -> Iterator[list[Image]]:
     """One patient's images by study UID; by other tags, folder and geometry where an anonymiser has spoilt those."""
-    studies, loose = [], []
-    for study in group_by(patient, lambda image: image.study_uid):
+    loose = []
+    for study in by_uid:
         if _joins_series(study) and not _holds_several_visits(study):
-            studies.append(study)
+            yield study
         else:
             loose += study
-    return studies + [
-        study for visit in _by_visit(loose) for folder in _by_folder(visit, 0) for study in _by_uid(folder)
-    ]
+    yield from (study for visit in _by_visit(loose) for folder in _by_folder(visit, 0) for study in _by_uid(folder))
 
 
 def _joins_series(study: list[Image]) -> bool:

@@ -1,49 +1,73 @@
-"""The DICOM studies among a container's files."""
+"""The DICOM studies among a container's files. Any file may belong to any study, so every header is read."""
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from lvbundle.errors import InputError
-from lvbundle.io.dicom.cines import group_by
 from lvbundle.io.dicom.grouping import split_studies
+from lvbundle.io.dicom.headers import Headers, Recent, Shelf
 from lvbundle.io.dicom.images import Image, read_images
 from lvbundle.io.files import opened
+
+FIRST_FILES, IMAGES_AT_ONCE = 8, 500
+"""A file may hold a thousand frames, so the first few show how many files to read at once."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """What the parts of one search have in common, and the share of the work that this part is."""
+
+    advance: Callable[[float], None] | None = None
+    """Is told each further share that is done."""
+    share: float = 1.0
+    recent: Recent = field(default_factory=Recent)
+
+    def part(self, share: float) -> "Search":
+        return replace(self, share=self.share * share)
+
+    def done(self) -> None:
+        if self.advance:
+            self.advance(self.share)
 
 
 @dataclass(frozen=True)
 class Found:
-    """A study's images, or files that should have been a study and why they are none."""
+    """A study's headers, or else why some files that should have been a study are none."""
 
-    files: Sequence[str]
-    images: Sequence[Image] = ()
+    first_file: str
+    folder: PurePosixPath
+    """The innermost that holds all of its files."""
+    headers: Headers | Exception
     faults: Sequence[str] = ()
     """What is wrong with each file in its folder whose header could not be read."""
-    error: Exception | None = None
 
-    @property
-    def folder(self) -> PurePosixPath:
-        return _common_folder(self.files)
+    @classmethod
+    def of(cls, files: Sequence[str], headers: Headers | Exception) -> "Found":
+        folders = {posixpath.dirname(file.lstrip("/")) for file in files}
+        return cls(min(files), PurePosixPath(posixpath.commonpath(list(folders))), headers)
 
 
-def find_studies(container: Path, names: Iterable[str]) -> list[Found]:
-    with opened(container) as open_file:
-        images, unread = read_images(names, open_file)
-    studies: list[list[Image]] = []
+def find_studies(container: Path, names: Sequence[str], search: Search) -> list[Found]:
+    def found(images: list[Image]) -> Found:
+        return Found.of(_files(images), Headers(container, images, search.recent))
+
+    shelf, unread = _read_all(container, names, search)
+    studies: list[Found] = []
     failures = []
-    for patient in group_by(images, lambda image: image.patient):
+    for patient in shelf.patients():
         try:
             # A DICOMDIR, a report or a screenshot with tags of its own is no study.
-            studies += (study for study in split_studies(patient) if any(image.plane for image in study))
+            studies += [found(each) for each in split_studies(patient.by_study_uid()) if any(i.plane for i in each)]
         except Exception as error:  # The other patients go on.
-            failures.append(Found(_files(patient), error=error))
-    if images and not (studies or failures or unread):
-        studies = [images]
+            failures.append(Found.of(_files(patient), error))
+    if not (studies or failures or unread) and (images := [each for patient in shelf.patients() for each in patient]):
+        studies = [found(images)]
 
-    folders = [_common_folder(_files(study)) for study in studies]
-    faults: dict[PurePosixPath, list[str]] = {folder: [] for folder in folders}
+    faults: dict[PurePosixPath, list[str]] = {study.folder: [] for study in studies}
     strays = defaultdict(list)
     for file, fault in unread.items():
         path = PurePosixPath(file.lstrip("/"))
@@ -52,13 +76,22 @@ def find_studies(container: Path, names: Iterable[str]) -> list[Found]:
         else:
             strays[path.parent.parts[:1]].append(file)
     for files in strays.values():
-        failures.append(Found(files, error=InputError(f"A DICOM file is {unread[files[0]]}; export the study again.")))
-    return [Found(_files(study), study, faults[own]) for study, own in zip(studies, folders, strict=True)] + failures
+        failures.append(Found.of(files, InputError(f"A DICOM file is {unread[files[0]]}; export the study again.")))
+    return [replace(study, faults=faults[study.folder]) for study in studies] + failures
+
+
+def _read_all(container: Path, names: Sequence[str], search: Search) -> tuple[Shelf, dict[str, str]]:
+    shelf, unread = Shelf(), {}
+    remaining, count = iter(names), FIRST_FILES
+    with opened(container) as open_file:
+        while some := list(islice(remaining, count)):
+            images, faults = read_images(some, open_file)
+            count = max(IMAGES_AT_ONCE * len(some) // max(len(images), len(some)), 1)
+            shelf.add(images)
+            unread |= faults
+            search.part(len(some) / len(names)).done()
+    return shelf, unread
 
 
 def _files(images: Iterable[Image]) -> list[str]:
     return [image.file for image in images]
-
-
-def _common_folder(files: Iterable[str]) -> PurePosixPath:
-    return PurePosixPath(posixpath.commonpath(list({posixpath.dirname(file.lstrip("/")) for file in files})))
