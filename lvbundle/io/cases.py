@@ -159,6 +159,7 @@ def _find(path: Path, search: Search) -> list[Case]:
             raise InputError(f"{path.name} holds no DICOM images; {remedy}.")
         return cases
     except Exception as error:  # Whatever is wrong with one input, the others go on.
+        search.done()
         return [_failed(path, error)]
 
 
