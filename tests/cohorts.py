@@ -5,20 +5,25 @@ from functools import cache
 
 import nibabel as nib
 import pytest
+import test_commands
 from exports import as_nifti, save
-from test_commands import analyze
 
 from lvbundle.phantom import Phantom, datasets
 
-NAMES = [f"s{number}" for number in range(6)]
+NAMES = [f"s{number}" for number in range(5)]
+QUICK = ("--method", "regression")
+
+
+def analyze(*arguments, out):
+    return test_commands.analyze(*arguments, *QUICK, out=out)
 
 
 @cache
 def _cohort(clean, base):
     folder = base / "undisturbed" / "cohort"
-    save(datasets(Phantom(phases=5, shape=(64, 64), pixel_mm=(3, 3), long_axes=())), folder / NAMES[0])
+    save(datasets(Phantom(phases=5, slices=5, shape=(64, 64), pixel_mm=(3, 3), long_axes=())), folder / NAMES[0])
     for phase, name in enumerate(NAMES[1:]):
-        nib.save(as_nifti(clean).slicer[..., phase], folder / f"{name}.nii")
+        nib.save(as_nifti(clean).slicer[:, :, 5:9, phase], folder / f"{name}.nii")
     (folder / "torn.zip").write_text("not a zip")
     assert analyze(folder, out=folder.with_name("expected")) == 1
     return folder

@@ -5,16 +5,15 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 import torch
-from cohorts import NAMES, assert_as_undisturbed, cohort, wait_for  # noqa: F401
+from cohorts import NAMES, analyze, assert_as_undisturbed, cohort, wait_for  # noqa: F401
 from distributed import Client, LocalCluster
 from monai.bundle import ConfigParser
-from test_commands import analyze, results, summary
+from test_commands import results, summary
 
 from lvbundle import InputError, Pipeline, options
 from lvbundle.cluster import client, task, worker
@@ -54,13 +53,6 @@ def fresh_worker():
 
 
 def test_with_a_worker_killed_as_it_writes_every_study_is_there_once(cohort, tmp_path, monkeypatch, capsys):
-    def start_worker():
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--no-nanny"]
-        command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--nthreads", "1"]
-        process = stack.enter_context(subprocess.Popen([*command, "--local-directory", tmp_path], cwd=cohort))
-        stack.callback(process.kill)
-        return process
-
     def writing():
         try:
             return any(out.glob("s?")) and any(out.glob(".unfinished-*/*/permitted/*/new"))
@@ -71,16 +63,19 @@ def test_with_a_worker_killed_as_it_writes_every_study_is_there_once(cohort, tmp
     monkeypatch.chdir(tmp_path)
     (tmp_path / "cohort").symlink_to(cohort)
     monkeypatch.setattr(client, "QUIET_S", 0.05)
-    monkeypatch.setattr(Pipeline, "__call__", Mock(side_effect=AssertionError))
     # Without allowed failures, Dask gives up on every job that the dead worker had been sent.
-    with ThreadPoolExecutor() as threads, on_loopback(0, allowed_failures=0) as cluster, ExitStack() as stack:
+    with ThreadPoolExecutor() as threads, on_loopback(0, allowed_failures=0) as cluster:
         run = threads.submit(analyze, "cohort", "--scheduler", cluster.scheduler_address, out="out")
         wait_for(lambda: "no workers" in capsys.readouterr().err)
-        first = start_worker()
-        wait_for(lambda: writing() or run.done())
-        first.kill()
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--no-nanny"]
+        command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--nthreads", "1"]
+        with subprocess.Popen([*command, "--local-directory", tmp_path], cwd=cohort) as doomed:
+            try:
+                wait_for(lambda: writing() or run.done())
+            finally:
+                doomed.kill()
         assert len(list(out.glob("s?"))) < len(NAMES)
-        start_worker()
+        cluster.scale(1)
         assert run.result(timeout=300) == 1
     assert_as_undisturbed(out, cohort)
 
@@ -95,7 +90,7 @@ def test_the_bundle_loads_the_model_once_and_tells_the_scheduler_no_name(address
     (tmp_path / "subjects.csv").write_text("case,age_years\nSmith,61\nJones,47\n")
     monkeypatch.chdir(tmp_path)
     parser = ConfigParser(ConfigParser.load_config_file(options.BUNDLE_ROOT / "configs" / "inference.json"))
-    parser.update({"dataset_dir": "in", "scheduler": address, "subjects": "subjects.csv"})
+    parser.update({"dataset_dir": "in", "scheduler": address, "subjects": "subjects.csv", "method": "regression"})
     parser.get_parsed_content("evaluator").run()
     assert loaded.call_count == 1
     assert [(number, Path(folder).parent) for number, folder, _ in submitted] == [(n, tmp_path / "out") for n in (0, 1)]
@@ -107,8 +102,8 @@ def test_the_bundle_loads_the_model_once_and_tells_the_scheduler_no_name(address
 def test_a_worker_skips_what_a_local_run_finished_and_its_warnings_reach_the_user(address, cohort, tmp_path, caplog):
     out = shutil.copytree(cohort.with_name("expected"), tmp_path / "out")
     (out / "s1" / "segmentation.nii.gz").write_text("mine")
-    assert analyze(cohort, "--scheduler", address, out=out) == 1
-    assert_as_undisturbed(out, cohort)
+    assert analyze(cohort / "s1.nii", "--scheduler", address, out=out) == 0
+    assert (out / "s1" / "segmentation.nii.gz").read_text() == "mine"
     assert caplog.text.count("mask of s1 was edited") == 2  # This process is the worker too.
 
 

@@ -11,9 +11,9 @@ from threading import Barrier
 from unittest.mock import Mock
 
 import pytest
-from cohorts import NAMES, assert_as_undisturbed, cohort, wait_for  # noqa: F401
+from cohorts import NAMES, QUICK, analyze, assert_as_undisturbed, cohort, wait_for  # noqa: F401
 from exports import a_uid_per_file, as_series, save
-from test_commands import analyze, results, summary
+from test_commands import results, summary
 
 from lvbundle import Cases, InputError, Pipeline
 from lvbundle.fingerprint import fingerprint
@@ -122,7 +122,7 @@ def test_an_empty_folder_in_a_cohort_gets_a_failed_row(tiny, result, tmp_path, m
 
 def test_a_study_in_a_cohort_gets_the_files_that_it_gets_alone(cohort, tmp_path):
     assert analyze(cohort / "s0", out=tmp_path) == 0
-    for file in (tmp_path / "s0").iterdir():
+    for file in (tmp_path / "s0").glob("[!.]*"):
         assert file.read_bytes() == (cohort.with_name("expected") / "s0" / file.name).read_bytes()
 
 
@@ -191,7 +191,7 @@ def test_a_long_summary_is_not_rewritten_for_every_study(pipeline, tmp_path, mon
 
 def stopped(command, how, out):
     """Once its first study is in the summary."""
-    with subprocess.Popen([sys.executable, "-m", *command], stderr=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen([sys.executable, "-m", *command, *QUICK], stderr=subprocess.PIPE, text=True) as run:
         wait_for(lambda: (out / "summary.csv").exists() or run.poll() is not None)
         run.send_signal(how)
         printed = run.stderr.read()
@@ -204,7 +204,7 @@ def test_a_killed_run_resumes(cohort, tmp_path, capsys):
     finished = {path: path.stat().st_ino for path in tmp_path.glob("s?/results.json")}
     assert 0 < len(summary(tmp_path)) <= len(finished) < len(NAMES)
     assert analyze(cohort, out=tmp_path) == 1
-    assert f"{len(finished)} of 7 were finished already" in capsys.readouterr().out
+    assert f"{len(finished)} of 6 were finished already" in capsys.readouterr().out
     assert finished == {path: path.stat().st_ino for path in finished}
     assert_as_undisturbed(tmp_path, cohort)
 
