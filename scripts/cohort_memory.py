@@ -60,7 +60,7 @@ def main() -> None:
         program = ["-c", STAND_IN] if arguments.stand_in else ["-m", "lvbundle"]
         command = [sys.executable, *program, "analyze", str(cohort), "-o", str(out)]
         marks = sorted({1, *(max(arguments.studies * step // READINGS, 1) for step in range(1, READINGS + 1))})
-        start, readings = time.monotonic(), []
+        start, readings = time.monotonic(), list[list[float]]()
         print("Studies  Seconds  Mean MB since the last row  Peak MB so far")
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
             while run.poll() is None and marks:

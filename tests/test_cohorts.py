@@ -20,12 +20,14 @@ from lvbundle.fingerprint import fingerprint
 from lvbundle.io.cases import Case
 from lvbundle.io.dicom import headers, search
 from lvbundle.io.dicom.images import Image
+from lvbundle.io.searching import Search
 from lvbundle.options import BUNDLE_ROOT
 from lvbundle.phantom import Phantom, datasets
 from lvbundle.runner import Runner, overlap, progress
 from lvbundle.runner.analyst import Outcome
 
 # ruff: noqa: F811
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +44,8 @@ def visit(tiny, number, **tags):
 
 def pack_early(monkeypatch):
     monkeypatch.setattr(headers, "UNPACKED_IMAGES", 7)
-    monkeypatch.setattr(search, "IMAGES_AT_ONCE", 7)
+    monkeypatch.setattr(search, "IMAGES_AT_ONCE", 3)
+    monkeypatch.setattr(search, "FILES_A_PART", 11)
 
 
 def images_in_memory():
@@ -50,7 +53,7 @@ def images_in_memory():
     return sum(type(each) is Image for each in gc.get_objects())
 
 
-def test_packing_the_headers_changes_no_study(tiny, tmp_path, monkeypatch):
+def test_packing_the_headers_or_searching_in_parallel_changes_no_study(tiny, tmp_path, monkeypatch):
     mingled = zip(visit(tiny, 1, PatientID="a"), visit(tiny, 2, PatientID="a"), visit(tiny, 3), strict=True)
     save([image for images in mingled for image in images], tmp_path / "mingled")
     for name in ("anonymous", "unnamed"):
@@ -58,13 +61,18 @@ def test_packing_the_headers_changes_no_study(tiny, tmp_path, monkeypatch):
     save(visit(tiny, 5)[:15], tmp_path / "first half")
     save(visit(tiny, 5)[15:], tmp_path / "second half")
 
-    def studies():
-        return {case.name: (len(case.read().long_axis), fingerprint(case.read())) for case in Cases(tmp_path)}
+    for number in range(2):
+        shutil.make_archive(tmp_path / f"zip{number}", "zip", tmp_path / "unnamed")
 
-    unpacked = studies()
-    assert [views for views, _ in unpacked.values()] == [1] * 6
+    def studies(parallel=False):
+        cases = Cases(tmp_path).search(Search(parallel=parallel))
+        return [(case.name, len(case.read().long_axis), fingerprint(case.read())) for case in cases]
+
+    plain = studies()
+    assert [views for _, views, _ in plain] == [1] * 8
     pack_early(monkeypatch)
-    assert list(studies().items()) == list(unpacked.items())
+    monkeypatch.setattr("lvbundle.io.searching.LEAST_PARTS", 2)
+    assert studies() == studies(parallel=True) == plain
 
 
 @pytest.mark.parametrize("patients", ["abcdefgh", "aaaaaaaa"])
@@ -175,7 +183,7 @@ def test_a_log_gets_lines_with_a_time_left_that_skipped_studies_do_not_shorten(m
 
 def test_the_search_reports_all_of_its_work(cohort):
     shares = []
-    Cases([cohort, cohort / "absent"]).search(shares.append)
+    Cases([cohort, cohort / "absent"]).search(Search(shares.append))
     assert sum(shares) == pytest.approx(1)
 
 

@@ -70,7 +70,7 @@ class Cluster:
 def _run(client: "Client", analyst: Analyst, plan: Plan, jobs: Sequence[Job], report: Report) -> None:
     """However this ends, the exchange goes, and with it the permits of the workers that are still busy."""
     ended: SimpleQueue[tuple[int, Future]] = SimpleQueue()
-    futures = {}
+    futures: dict[int, Future] = {}
 
     def submit(number: int) -> None:
         futures[number] = client.submit(task.analyse, number, str(exchange.folder), __version__, pure=False)

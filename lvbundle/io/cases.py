@@ -14,11 +14,12 @@ from lvbundle.errors import InputError
 from lvbundle.io import itk, nifti
 from lvbundle.io.dicom import reader, selection
 from lvbundle.io.dicom.headers import Headers
-from lvbundle.io.dicom.search import Search, find_studies
+from lvbundle.io.dicom.search import find_studies
 from lvbundle.io.files import names_in_zip
 from lvbundle.io.folders import idle_folders, walk
 from lvbundle.io.limits import MAX_FOLDER_FILES, check_geometry
 from lvbundle.io.output_folder import INDEX, SUMMARY
+from lvbundle.io.searching import Search
 from lvbundle.roles import GivenRoles, Roles, parse_roles, roles_by_case
 from lvbundle.study import Series, Study
 
@@ -64,15 +65,15 @@ class Cases(Sequence[Case]):
         self.choices = parse_roles(roles)
         self._cases: list[Case] | None = None
 
-    def search(self, advance: Callable[[float], None] | None = None) -> list[Case]:
-        """Only the first call searches, and tells `advance` each further share of that work that is done."""
+    def search(self, search: Search | None = None) -> list[Case]:
+        """Only the first call searches."""
         if self._cases is None:
-            self._cases = self._named(Search(advance))
+            self._cases = self._named(search or Search())
         return self._cases
 
     def _named(self, search: Search) -> list[Case]:
         paths = [Path(os.path.abspath(path)) for path in self.inputs]  # noqa: PTH100  A link keeps its own name.
-        found = {case.identity: case for path in paths for case in _find(path, search.part(1 / len(paths)))}.values()
+        found = {case.identity: case for cases in search.each(_find, paths) for case in cases}.values()
         # Some file systems ignore letter case.
         names = Counter(case.name.casefold() for case in found)
         names.update((SUMMARY, INDEX))
@@ -174,8 +175,9 @@ def _in_folder(folder: Path, search: Search) -> list[Case]:
 
     files = max(len(others) + FILES_A_STUDY * len(own_cases), 1)
     cases = _in_dicom(folder, others, folder, search.part(len(others) / files), alone=not own_cases)
-    for path in map(folder.joinpath, own_cases):
-        within, found = path.parent.relative_to(folder.parent), _find(path, search.part(FILES_A_STUDY / files))
+    paths = [folder / name for name in own_cases]
+    for path, found in zip(paths, search.part(1 - len(others) / files).each(_find, paths), strict=True):
+        within = path.parent.relative_to(folder.parent)
         cases += (replace(case, source=(within / case.source).as_posix()) for case in found)
     if cases:
         cases += _empty_studies(folder, cases)

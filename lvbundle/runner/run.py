@@ -12,6 +12,7 @@ from lvbundle.facts import Facts
 from lvbundle.io.cases import Case, Cases
 from lvbundle.io.extras import NO_EXTRAS, Extras
 from lvbundle.io.output_folder import Manifest, OutputFolder
+from lvbundle.io.searching import Search
 from lvbundle.io.subjects import facts_by_case
 from lvbundle.io.summary import Row, as_table, stored_rows
 from lvbundle.pipeline import Pipeline
@@ -76,7 +77,8 @@ class Runner:
     def _jobs(self, earlier: dict[str, Row]) -> list[Job]:
         """A name's suffix follows the study's path, so it may be among the `earlier` cases under another name."""
         with closing(Progress("Searching")) as progress:
-            cases = self.cases.search(progress.advance) if isinstance(self.cases, Cases) else self.cases
+            search = Search(progress.advance, parallel=True)
+            cases = self.cases.search(search) if isinstance(self.cases, Cases) else self.cases
         facts = facts_by_case([case.name for case in cases], self.facts, self.subjects)
         names = {case.identity: case.name for case in cases}
         moved: dict[str, dict[str, str]] = defaultdict(dict)

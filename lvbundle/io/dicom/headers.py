@@ -28,10 +28,20 @@ class Shelf:
 
     def add(self, images: Sequence[Image]) -> None:
         if len(self._latest) >= UNPACKED_IMAGES:
-            for part in group_by(self._latest, lambda image: image.patient):
-                self._packed[part[0].patient].append(_pack(part))
-            self._latest = []
+            self._pack_latest()
         self._latest += images
+
+    def extend(self, later: "Shelf") -> None:
+        if later._packed:
+            self._pack_latest()
+        for patient, parts in later._packed.items():
+            self._packed[patient] += parts
+        self.add(later._latest)
+
+    def _pack_latest(self) -> None:
+        for part in group_by(self._latest, lambda image: image.patient):
+            self._packed[part[0].patient].append(_pack(part))
+        self._latest = []
 
     def patients(self) -> Iterator["Patient"]:
         latest = {part[0].patient: part for part in group_by(self._latest, lambda image: image.patient)}
@@ -64,7 +74,7 @@ class Patient:
 
 
 class Recent:
-    """The headers of one study among those of a search, so that a single study's are read only once."""
+    """The headers of the study that a search found last, so that a single study's are read only once."""
 
     held: tuple[bytes, Sequence[Image]] = (b"", ())
 
@@ -87,7 +97,6 @@ class Headers:
                 images, _ = read_images(_unpack(self._files), open_file)
             if _digest(images) != self._digest:  # Hours may have passed, and the files may now be of two studies.
                 raise InputError(f"Files of {name} have changed or gone since the run began; repeat the command.")
-            self._recent.held = (self._digest, images)
         return images
 
 

@@ -2,36 +2,22 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from lvbundle.errors import InputError
 from lvbundle.io.dicom.grouping import split_studies
-from lvbundle.io.dicom.headers import Headers, Recent, Shelf
+from lvbundle.io.dicom.headers import Headers, Shelf
 from lvbundle.io.dicom.images import Image, read_images
 from lvbundle.io.files import opened
+from lvbundle.io.searching import Search
 
+FILES_A_PART = 500
 FIRST_FILES, IMAGES_AT_ONCE = 8, 500
 """A file may hold a thousand frames, so the first few show how many files to read at once."""
-
-
-@dataclass(frozen=True)
-class Search:
-    """What the parts of one search have in common, and the share of the work that this part is."""
-
-    advance: Callable[[float], None] | None = None
-    """Is told each further share that is done."""
-    share: float = 1.0
-    recent: Recent = field(default_factory=Recent)
-
-    def part(self, share: float) -> "Search":
-        return replace(self, share=self.share * share)
-
-    def done(self) -> None:
-        if self.advance:
-            self.advance(self.share)
 
 
 @dataclass(frozen=True)
@@ -55,7 +41,12 @@ def find_studies(container: Path, names: Sequence[str], search: Search) -> list[
     def found(images: list[Image]) -> Found:
         return Found.of(_files(images), Headers(container, images, search.recent))
 
-    shelf, unread = _read_all(container, names, search)
+    shelf, unread = Shelf(), dict[str, str]()
+    parts = [names[start : start + FILES_A_PART] for start in range(0, len(names), FILES_A_PART)]
+    for more, more_unread in search.each(partial(_read, container), parts):
+        shelf.extend(more)
+        unread |= more_unread
+
     studies: list[Found] = []
     failures = []
     for patient in shelf.patients():
@@ -80,8 +71,8 @@ def find_studies(container: Path, names: Sequence[str], search: Search) -> list[
     return [replace(study, faults=faults[study.folder]) for study in studies] + failures
 
 
-def _read_all(container: Path, names: Sequence[str], search: Search) -> tuple[Shelf, dict[str, str]]:
-    shelf, unread = Shelf(), {}
+def _read(container: Path, names: Sequence[str], search: Search) -> tuple[Shelf, dict[str, str]]:
+    shelf, unread = Shelf(), dict[str, str]()
     remaining, count = iter(names), FIRST_FILES
     with opened(container) as open_file:
         while some := list(islice(remaining, count)):
@@ -89,7 +80,7 @@ def _read_all(container: Path, names: Sequence[str], search: Search) -> tuple[Sh
             count = max(IMAGES_AT_ONCE * len(some) // max(len(images), len(some)), 1)
             shelf.add(images)
             unread |= faults
-            search.part(len(some) / len(names)).done()
+    search.done()
     return shelf, unread
 
 
