@@ -142,8 +142,8 @@ def test_a_study_on_which_workers_keep_dying_fails_alone(address, cohort, tmp_pa
     def dying(folder, number, work=worker.work):
         """Leaves what a death leaves: an attempt without an outcome."""
         if number == 0 and deaths.pop() and Exchange(folder).begin(number):
-            return False
-        return work(folder, number)
+            raise task.Superseded
+        work(folder, number)
 
     deaths = [False, *[True] * MOST_ATTEMPTS]
     monkeypatch.setattr(worker, "work", dying)

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -83,6 +83,7 @@ def _run(client: "Client", analyst: Analyst, plan: Plan, jobs: Sequence[Job], re
         for number, job in enumerate(jobs):
             exchange.put(JOB.format(number), job)
             submit(number)
+        retried = False
         while futures:
             number, future = _next(ended, client)
             if _has_outcome(future):
@@ -92,28 +93,32 @@ def _run(client: "Client", analyst: Analyst, plan: Plan, jobs: Sequence[Job], re
                 report(jobs[number], outcome)
                 futures.pop(number).release()
             else:
+                if not retried:
+                    say("Workers have died, and their studies are sent again; their logs may say why.")
+                retried = True
                 submit(number)
 
 
 def _next(ended: "SimpleQueue[tuple[int, Future]]", client: "Client") -> "tuple[int, Future]":
     told = False
-    while True:
-        try:
+    while client.status == "running":
+        with suppress(Empty):
             return ended.get(timeout=QUIET_S)
-        except Empty:
-            if client.status != "running":
-                raise InputError(LOST) from None
+        with suppress(OSError):  # The status will show it.
             if not told and (told := not client.nthreads()):
                 say("The cluster has no workers; waiting for some.")
+    raise InputError(LOST)
 
 
 def _has_outcome(future: "Future") -> bool:
     from distributed import KilledWorker
 
     try:
-        return future.result()
-    except KilledWorker:  # Dask also blames the jobs that only waited on a worker, so the workers keep their own count.
-        return False
+        if future.status in ("error", "cancelled"):  # To ask for any other's result would wait on its worker.
+            future.result()
+        return True
+    except (KilledWorker, task.Superseded):
+        return False  # Dask also blames the jobs that only waited on a worker, so the workers keep their own count.
     except InputError:
         raise
     except CancelledError as error:

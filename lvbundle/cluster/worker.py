@@ -10,6 +10,7 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from lvbundle.cluster.exchange import MOST_ATTEMPTS, Exchange
+from lvbundle.cluster.task import Superseded
 from lvbundle.errors import InputError
 from lvbundle.io.extras import Extras
 from lvbundle.io.output_folder import OutputFolder
@@ -42,23 +43,23 @@ class Plan:
     extras: Extras
 
 
-def work(folder: Path, number: int) -> bool:
-    """Whether the job now has an outcome. An InputError says that this worker is unfit for any."""
+def work(folder: Path, number: int) -> None:
+    """Puts the job's outcome in the exchange. An InputError says that this worker is unfit for any."""
     exchange = Exchange(folder)
     plan = _plan(exchange)
     if exchange.has(OUTCOME.format(number)):  # From a worker that died before it could say so.
-        return True
+        return
     job = exchange.get(JOB.format(number))
     if (permit := exchange.begin(number)) is None:
         message = f"{MOST_ATTEMPTS} workers died on it; give them more memory or time, or analyse it on its own."
         exchange.put(OUTCOME.format(number), (job.failed(message), []))
-        return True
+        return
     analyst = Analyst(_pipeline(plan.recipe), OutputFolder(plan.output, permit), plan.extras)
     with _logged() as records:
         outcome = finish(analyst.steps(job))
-    if permitted := permit.exists():
-        exchange.put(OUTCOME.format(number), (outcome, records), by_way_of=permit.parent)
-    return permitted
+    if not permit.exists():
+        raise Superseded
+    exchange.put(OUTCOME.format(number), (outcome, records), by_way_of=permit.parent)
 
 
 @lru_cache(maxsize=1)

@@ -83,7 +83,12 @@ class OutputFolder:
                 with suppress(Timeout), self.scratch(name):
                     pass
             with self.scratch():
-                (self.path / _LEDGER).touch()
+                pass
+
+    def mark(self) -> None:
+        """So that, within an input, it is not taken for a study's empty folder."""
+        with self._writing():
+            (self.path / _LEDGER).touch()
 
     @contextmanager
     def scratch(self, name: str | None = None) -> Iterator[Path]:

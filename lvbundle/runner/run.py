@@ -64,6 +64,7 @@ class Runner:
         analyst = Analyst(self.pipeline, self.output, self.extras)
         inputs = self.cases.inputs if isinstance(self.cases, Cases) else []
         self.output.prepare()  # This and the scheduler come first, as the search may be long.
+        self.output.mark()
         cluster = self.cluster.connected(analyst, inputs) if self.cluster else None
         with cluster or nullcontext(partial(run_overlapped, analyst)) as analyse:
             earlier = stored_rows(self.output.path)
