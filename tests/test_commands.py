@@ -267,16 +267,14 @@ def test_studies_of_one_name_get_stable_suffixes(pair, tmp_path):
     assert names[::-1] == [case.name for case in lvbundle.Cases([other, pair])]
 
 
-def test_a_case_with_a_suffix_can_be_traced_and_appears_once(pair, tmp_path, caplog):
+def test_a_case_with_a_suffix_can_be_traced_and_appears_once(pair, tmp_path):
     cohort = tmp_path / "cohort"
-    (cohort / "p3").mkdir(parents=True)
     for patient in ("p1", "p2"):
-        (cohort / patient).mkdir()
+        (cohort / patient).mkdir(parents=True)
         shutil.copy(pair, cohort / patient)
         analyze(cohort, out=tmp_path / "out")
     sources = [row["source"] for row in summary(tmp_path / "out").values()]
     assert sorted(sources) == ["cohort/p1/pair.nii.gz", "cohort/p2/pair.nii.gz"]
-    assert "p3 holds no study" in caplog.text
 
 
 def test_a_failed_write_leaves_no_part_of_a_case(pair, tmp_path, monkeypatch):

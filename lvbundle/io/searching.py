@@ -14,7 +14,8 @@ from typing import TypeVar
 from lvbundle.errors import InputError
 from lvbundle.io.dicom.headers import Recent
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 LEAST_PARTS = 10
 """Fewer are not worth starting processes for."""
 MOST_PROCESSES = 4
