@@ -6,7 +6,8 @@ from functools import cache
 import nibabel as nib
 import pytest
 import test_commands
-from exports import as_nifti, save
+from dicom_forms import save
+from exports import as_nifti
 
 from lvbundle.phantom import Phantom, datasets
 

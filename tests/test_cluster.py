@@ -89,7 +89,8 @@ def test_the_bundle_loads_the_model_once_and_tells_the_scheduler_no_name(address
         shutil.copy(cohort / "s1.nii", tmp_path / "in" / f"{name}.nii")
     (tmp_path / "subjects.csv").write_text("case,age_years\nSmith,61\nJones,47\n")
     monkeypatch.chdir(tmp_path)
-    parser = ConfigParser(ConfigParser.load_config_file(options.BUNDLE_ROOT / "configs" / "inference.json"))
+    parser = ConfigParser()
+    parser.read_config(options.BUNDLE_ROOT / "configs" / "inference.json")
     parser.update({"dataset_dir": "in", "scheduler": address, "subjects": "subjects.csv", "method": "regression"})
     parser.get_parsed_content("evaluator").run()
     assert loaded.call_count == 1

@@ -12,7 +12,8 @@ from unittest.mock import Mock
 
 import pytest
 from cohorts import NAMES, QUICK, analyze, assert_as_undisturbed, cohort, wait_for  # noqa: F401
-from exports import a_uid_per_file, as_series, save
+from dicom_forms import save
+from exports import a_uid_per_file, as_series
 from test_commands import results, summary
 
 from lvbundle import Cases, InputError, Pipeline
