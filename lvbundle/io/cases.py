@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from lvbundle.cycle import images_close_the_cycle
 from lvbundle.errors import InputError
 from lvbundle.io import itk, nifti
 from lvbundle.io.dicom import reader, selection
@@ -51,7 +50,7 @@ class Case:
         except MemoryError as error:
             raise InputError(f"{self.name} does not fit in the free memory; use a machine with more.") from error
         check_geometry(study, self.name)
-        return replace(study, periodic=study.periodic and images_close_the_cycle(study))
+        return study
 
 
 class Cases(Sequence[Case]):
