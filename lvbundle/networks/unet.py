@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, pixel_shuffle, relu
+from torch.nn.functional import interpolate, relu
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 PATCH = 2
@@ -77,4 +77,6 @@ class DilatedUNet(nn.Module):
             skipped.append(features)
         for up, decode, skip in reversed(list(zip(self.up, self.decode, skipped[:-1], strict=True))):
             features = decode(relu(interpolate(up(features), scale_factor=2.0).to(skip).add_(skip), inplace=True))
-        return pixel_shuffle(self.output(features), PATCH).float()
+        # As `pixel_shuffle`, which takes twice as long on channels-last tensors.
+        patches = self.output(features).unflatten(1, (self.out_channels, PATCH, PATCH))
+        return patches.permute(0, 1, 4, 2, 5, 3).flatten(4).flatten(2, 3).float()

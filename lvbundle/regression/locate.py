@@ -1,4 +1,4 @@
-"""Finding the ventricle, its size and its rough extent, from a few phases (T2, T3)."""
+"""Finding the ventricle, its size and its rough extent, from two phases (T2, T3)."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from lvbundle.study import Study
 from lvbundle.views import start_point_mm
 
 PROBES = 5
-SURVEY_PHASES = 4
+PROBED_PHASES = 6
 SEARCH_STEP_MM = 60.0
 CHILD_ZOOM = 2.0
 SAME_HEART_MM = 30.0
@@ -85,7 +85,7 @@ class Survey:
 def locate(study: Study, models: Sequence[SliceModel]) -> Survey:
     """Search, then let the heart that was found set the zoom, whatever the field of view suggested."""
     anchor, centre_mm, zoom = _search(study, models)
-    phases = np.unique(np.arange(SURVEY_PHASES) * study.phases // SURVEY_PHASES).tolist()
+    phases = _extreme_phases(models[anchor], centre_mm, zoom)
     models = [model.at(phases) for model in models]
     for _ in range(3):
         survey = _survey(models, anchor, centre_mm, zoom)
@@ -144,6 +144,15 @@ def _search(study: Study, models: Sequence[SliceModel]) -> tuple[int, np.ndarray
     if best is None:
         raise InputError(NO_HEART)
     return best
+
+
+def _extreme_phases(model: SliceModel, centre_mm: np.ndarray, zoom: float) -> list[int]:
+    """Roughly ED and ES, in order of time, judged by one slice."""
+    phases = np.unique(np.arange(PROBED_PHASES) * len(model) // PROBED_PHASES)
+    if len(phases) > 2:
+        radii_mm, _ = model.at(phases.tolist()).radii(np.tile(centre_mm, (len(phases), 1)), zoom, coarse=True)
+        phases = np.sort(phases[area_mm2(radii_mm[:, ENDO]).argsort()[[0, -1]]])
+    return phases.tolist()
 
 
 def _probe(study: Study, zoom: float, everywhere: bool, model: SliceModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

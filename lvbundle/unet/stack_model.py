@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from lvbundle.networks import DilatedUNet
@@ -13,7 +12,7 @@ from lvbundle.parallel import side_by_side
 from lvbundle.refine.extent import LEAST_EVIDENCE, SURE
 from lvbundle.refine.outlines import Outlines
 from lvbundle.regression.slice_model import SliceModel
-from lvbundle.result import rays
+from lvbundle.result import area_mm2, rays
 from lvbundle.unet.frame import HeartFrame
 from lvbundle.unet.stack_view import StackView, predict
 from lvbundle.unet.tracing import ANGLES
@@ -21,10 +20,10 @@ from lvbundle.unet.tracing import ANGLES
 QUICK_PIXEL_MM, CLOSE_PIXEL_MM = 2.0, 1.0
 MIRRORS = ((3,), (2,), (2, 3))
 """The axes to flip. A mean over these and the image itself is the same for a mirrored image."""
-CERTAIN = 4.5
-"""A presence logit that the mirror images would not change. The networks' highest is about 5.3."""
-SAME_WALL_MM, SAME_RIGHT_MM2, MOST_HAZE_MM2 = 1.5, 300.0, 100.0
-"""In the zoomed frame. One close look will do if its ventricles are this near the quick one's, and its maps clear."""
+SAME_WALL_MM, MOST_HAZE_MM2 = 1.5, 100.0
+"""One close look will do if its walls are this near the quick one's, and its right ventricle is this clear."""
+TIP_MM2 = 500.0
+"""Or if the ventricle is too small to matter. All three are in the zoomed frame."""
 QUICK_WEIGHT = 0.2
 """The quick look's say in the walls of such an image."""
 
@@ -51,14 +50,18 @@ class StackModel:
         """Where one look leaves a doubt, the mean over four mirror images."""
         phases = sorted(set(ends))  # A single phase is both ED and ES.
         view = StackView(self.slices, self.depths_mm, self.near, frame, CLOSE_PIXEL_MM, phases)
+        ventricles = {phase: span(quick.logits[:, phase] > -SURE) or self.near for phase in phases}
 
         def look(image: tuple[int, int]) -> Outlines:
             index, phase = image
+            rough = quick.at([index], [phase])
+            if rough.logits < -SURE and index not in ventricles[phase]:
+                return rough
             which = slice(phases.index(phase), phases.index(phase) + 1)
             inputs = view.inputs(index, network.in_channels)[which]
             maps = predict(network, inputs)
             first = view.traced(maps, index, self.starts_mm[index], which)
-            if settled := _settled(first, maps[0, :3], quick.at([index], [phase]), frame.zoom):
+            if settled := _settled(first, maps[0, 2], rough, frame.zoom):
                 return settled
             mirrored = (predict(network, inputs.flip(axes)).flip(axes) for axes in MIRRORS)
             return view.traced(sum(mirrored, maps) / (1 + len(MIRRORS)), index, self.starts_mm[index], which)
@@ -73,29 +76,31 @@ class StackModel:
         return Outlines.joined([by_slice.get(i) or _empty(start, phases) for i, start in enumerate(self.starts_mm)])
 
 
+def span(marked: np.ndarray) -> range:
+    """From the first marked slice to the last."""
+    indices = np.flatnonzero(marked)
+    return range(indices[0], indices[-1] + 1) if len(indices) else range(0)
+
+
 def _empty(centre_mm: np.ndarray, phases: int) -> Outlines:
     none = np.zeros((1, phases, ANGLES))
     centres_mm, logits = np.tile(centre_mm, (1, phases, 1)), np.full((1, phases), LEAST_EVIDENCE)
     return Outlines(centres_mm, np.stack([none, none], axis=2), none, none, logits)
 
 
-def _settled(close: Outlines, regions: Tensor, quick: Outlines, zoom: float) -> Outlines | None:
-    """One image's outlines, if the two looks leave no doubt of them."""
-    if close.logits < -CERTAIN and quick.logits < 0:
+def _settled(close: Outlines, right: Tensor, quick: Outlines, zoom: float) -> Outlines | None:
+    """One image's outlines, if the two looks leave no doubt that matters. `right` is the close look's map."""
+    if close.logits < -SURE and quick.logits < 0:
         return close
+    if _haze_mm2(right) > MOST_HAZE_MM2:
+        return None
     changes_mm = quick.radii_mm + (quick.centres_mm - close.centres_mm) @ rays(ANGLES).T - close.radii_mm
-    if (
-        close.logits > CERTAIN
-        and quick.logits > SURE
-        and np.abs(changes_mm).mean() * zoom < SAME_WALL_MM
-        and abs(close.right_areas_mm2 - quick.right_areas_mm2) * zoom**2 < SAME_RIGHT_MM2
-        and _haze_mm2(regions).max() < MOST_HAZE_MM2
-    ):
+    if min(close.logits, quick.logits) > SURE and np.abs(changes_mm).mean() * zoom < SAME_WALL_MM:
         return replace(close, radii_mm=(close.radii_mm + QUICK_WEIGHT * changes_mm).clip(min=0))
-    return None
+    return close if max(area_mm2(each.radii_mm).max() for each in (close, quick)) * zoom**2 < TIP_MM2 else None
 
 
-def _haze_mm2(regions: Tensor) -> Tensor:
-    """How much of each map [region, a, b] is undecided, beyond what a clear edge accounts for."""
-    edges = torch.stack([regions.diff(dim=axis).abs().sum(dim=(1, 2)) for axis in (1, 2)]).mean(dim=0)
-    return ((regions * (1 - regions)).sum(dim=(1, 2)) - edges) * CLOSE_PIXEL_MM**2
+def _haze_mm2(region: Tensor) -> float:
+    """How much of a map [a, b] is undecided, beyond what a clear edge accounts for."""
+    edge = (region.diff(dim=0).abs().sum() + region.diff(dim=1).abs().sum()) / 2
+    return float((region * (1 - region)).sum() - edge) * CLOSE_PIXEL_MM**2

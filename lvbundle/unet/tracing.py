@@ -1,6 +1,8 @@
 """From a U-Net's probability maps to sub-pixel radii."""
 
+import numpy as np
 import torch
+from scipy.ndimage import find_objects
 from torch import Tensor
 
 from lvbundle.networks.inputs import HEART_RADIUS_MM, UNET_FIELD_MM
@@ -21,6 +23,11 @@ LEAST_AREA_MM2 = 30.0
 """In the zoomed frame. A ventricle much smaller than this counts as none."""
 
 
+_APART = (torch.arange(ANGLES) - torch.arange(ANGLES)[:, None]).abs()
+_NEARNESS = (0.2 ** torch.minimum(_APART, ANGLES - _APART)).clamp(min=1e-12)
+"""Of every two rays."""
+
+
 def trace(regions: Tensor, presence: Tensor, points: Tensor, frame: Frame, start_mm: Tensor) -> tuple[Tensor, ...]:
     """The fields of `Outlines` for one slice, from maps [n, channel, a, b] on the grid `points`.
 
@@ -29,8 +36,7 @@ def trace(regions: Tensor, presence: Tensor, points: Tensor, frame: Frame, start
     maps = torch.cat([regions, presence], dim=1)
     # The network was taught to outline even a slice that it doubts, so a faint outline still counts.
     maps[:, :2] /= maps[:, 1:2].amax(dim=(2, 3), keepdim=True).clamp(min=FAINTEST)
-    right = (steepened(maps[:, 2]) > 0).cpu().numpy()
-    maps[:, 2].masked_fill_(torch.tensor(right ^ [largest_piece(each) for each in right], device=maps.device), 0)
+    _drop_islands(maps[:, 2])
     weights = steepened(maps[:, 0]) + WALL_WEIGHT * steepened(maps[:, 1])
     centres = centroids(weights, points, frame.from_source(start_mm[None]).expand(len(maps), 2))
     centres_mm = frame.to_source(centres[None])[0]
@@ -46,6 +52,14 @@ def trace(regions: Tensor, presence: Tensor, points: Tensor, frame: Frame, start
     return centres_mm, walls_mm, *crossings(profiles[:, 2], radii_mm), logits
 
 
+def _drop_islands(probabilities: Tensor) -> None:
+    """In place, from maps [n, a, b]."""
+    regions = (steepened(probabilities) > 0).cpu().numpy()
+    for box in find_objects(regions.any(axis=0).view(np.uint8)):
+        islands = np.array([region[box] ^ largest_piece(region[box]) for region in regions])
+        probabilities[:, *box].masked_fill_(torch.from_numpy(islands).to(probabilities.device), 0)
+
+
 def steepened(probabilities: Tensor) -> Tensor:
     return (probabilities - 0.5).mul_(STEEPNESS).add_(0.5).clamp_(0, 1)
 
@@ -54,7 +68,8 @@ def centroids(weights: Tensor, points: Tensor, starts: Tensor, spread_mm: float 
     """[n, 2]: the middle of the blob in each map [n, a, b] that lies nearest its start."""
     axes, centres = (points[:, 0, 0], points[0, :, 1]), starts
     for _ in range(3):
-        x, y = (torch.exp(-(((axis - at[:, None]) / spread_mm) ** 4)) for axis, at in zip(axes, centres.T, strict=True))
+        offsets = ((axis - at[:, None]) / spread_mm for axis, at in zip(axes, centres.T, strict=True))
+        x, y = (torch.exp(-offset.square().square().clamp(max=30)) for offset in offsets)  # Denormals are slow.
         moments = torch.stack([x, x * axes[0]], dim=1) @ weights @ torch.stack([y, y * axes[1]], dim=2)
         centres = (moments[:, [1, 0], [0, 1]] + 0.01 * centres) / (moments[:, :1, 0] + 0.01)
     return centres
@@ -87,8 +102,6 @@ def crossings(profiles: Tensor, radii_mm: Tensor) -> tuple[Tensor, Tensor]:
     """
     inside = steepened(profiles)
     sums = torch.stack([inside.sum(dim=1), radii_mm @ inside])
-    angles = torch.arange(inside.shape[-1], device=inside.device)
-    apart = (angles - angles[:, None]).abs()
-    amounts, moments = sums @ (0.2 ** torch.minimum(apart, len(angles) - apart)).clamp(min=1e-12)
+    amounts, moments = sums @ _NEARNESS.to(sums)
     middles = (moments + 1e-12 * radii_mm.mean()) / (amounts + 1e-12)
     return torch.where(sums[0] > 1, sums[1] / sums[0].clamp(min=1), middles), sums[0] * 2 * radii_mm[0]
