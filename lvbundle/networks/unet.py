@@ -10,11 +10,18 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 PATCH = 2
 """The first layer reads, and the last writes, squares of this many pixels: fine detail at a quarter of the cost."""
+TRIMMED_LEVELS = 2
+TRIM_STEP = PATCH * 2**TRIMMED_LEVELS
 
 
 def _layer(before: int, after: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
     padding = dilation * ((kernel - 1) // 2)
     return nn.Sequential(nn.Conv2d(before, after, kernel, stride, padding, dilation, bias=False), nn.BatchNorm2d(after))
+
+
+def _trimmed(features: Tensor, trim: tuple[int, int], stride: int) -> Tensor:
+    a, b = (pixels // stride for pixels in trim)
+    return features[:, :, a : -a or None, b : -b or None]
 
 
 class _Residual(nn.Module):
@@ -70,13 +77,19 @@ class DilatedUNet(nn.Module):
             if isinstance(layer, nn.Sequential) and isinstance(layer[-1], nn.BatchNorm2d):
                 layer[0] = fuse_conv_bn_eval(layer[0], layer.pop(1))  # type: ignore[type-var,arg-type]
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, trim: tuple[int, int] = (0, 0)) -> Tensor:
+        """The maps lack `trim` pixels, multiples of TRIM_STEP, at both ends of each axis. The whole image is seen."""
         features, skipped = images.contiguous(memory_format=torch.channels_last), []
         for down, encode in zip(self.down, [*self.encode, self.bottom], strict=True):
             features = encode(relu(down(features), inplace=True))
             skipped.append(features)
-        for up, decode, skip in reversed(list(zip(self.up, self.decode, skipped[:-1], strict=True))):
-            features = decode(relu(interpolate(up(features), scale_factor=2.0).to(skip).add_(skip), inplace=True))
+        for level in reversed(range(len(self.up))):
+            if level == min(TRIMMED_LEVELS, len(self.up)) - 1:
+                *skipped, features = (
+                    _trimmed(each, trim, PATCH << depth) for depth, each in enumerate([*skipped[: level + 1], features])
+                )
+            features = interpolate(self.up[level](features), scale_factor=2.0).to(skipped[level])
+            features = self.decode[level](relu(features.add_(skipped[level]), inplace=True))
         # As `pixel_shuffle`, which takes twice as long on channels-last tensors.
         patches = self.output(features).unflatten(1, (self.out_channels, PATCH, PATCH))
         return patches.permute(0, 1, 4, 2, 5, 3).flatten(4).flatten(2, 3).float()

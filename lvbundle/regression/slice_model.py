@@ -17,6 +17,8 @@ from lvbundle.study import Cine, Plane
 BATCH = 32
 POSES = [(quarter * math.pi / 2, flip) for flip in (False, True) for quarter in range(4)]
 """Turns and mirror images. A mean over all eight does not depend on how the image was stored."""
+POLAR_POSES = [POSES[0], (-2 * math.pi / POLAR.points.shape[1], True)]
+"""The second starts on the last angle and runs backwards."""
 COARSE_STEP = 4
 
 
@@ -52,7 +54,7 @@ class SliceModel:
         self, starts_mm: np.ndarray, zoom: float, mask_mm: float = math.inf, poses: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         """CTR: the ventricle's centre [n, 2] and its presence logit [n], as a mean over `poses`."""
-        frame = self._posed(starts_mm, zoom, poses)
+        frame = self._posed(starts_mm, zoom, POSES[:poses])
         outputs = self._predict(self.networks.ctr, CROP.points, frame, mask_mm * zoom)
         centres = frame.to_source(outputs[:, None, :2]).reshape(-1, poses, 2).mean(dim=1)
         return _array(centres), _array(outputs[:, 2].reshape(-1, poses).mean(dim=1))
@@ -65,14 +67,10 @@ class SliceModel:
         A coarse look has a quarter of the angles. A fine one takes every other angle from the mirror image,
         which is a second opinion at no cost once the contour is smoothed.
         """
-        centres, mask_mm = self._tensor(centres_mm), mask_mm * zoom
-        step = COARSE_STEP if coarse else 2
-        outputs = self._predict(self.networks.mb, POLAR.points, Frame.at(centres, zoom), mask_mm, step)
+        frame = self._posed(centres_mm, zoom, POSES[:1] if coarse else POLAR_POSES)
+        outputs = self._predict(self.networks.mb, POLAR.points, frame, mask_mm * zoom, COARSE_STEP if coarse else 2)
         if not coarse:
-            # Starts on the last angle and runs backwards.
-            mirror = Frame.at(centres, zoom, -2 * math.pi / POLAR.points.shape[1], flip=True)
-            odd = self._predict(self.networks.mb, POLAR.points, mirror, mask_mm, step).flip(-1)
-            outputs = torch.stack([outputs, odd], dim=-1).flatten(-2)
+            outputs = torch.stack([outputs[::2], outputs[1::2].flip(-1)], dim=-1).flatten(-2)
         return _array(outputs[:, :2].clamp(min=0) / zoom), _array(outputs[:, 2].mean(dim=-1))
 
     def intensities(self, centres_mm: np.ndarray, radii_mm: np.ndarray) -> np.ndarray:
@@ -82,7 +80,7 @@ class SliceModel:
 
     def rough_landmarks(self, starts_mm: np.ndarray, zoom: float) -> np.ndarray:
         """LM in every pose: [n, pose, mitral or apex, 2]."""
-        return self._landmarks(self._posed(starts_mm, zoom, len(POSES))).reshape(-1, len(POSES), 2, 2)
+        return self._landmarks(self._posed(starts_mm, zoom, POSES)).reshape(-1, len(POSES), 2, 2)
 
     def landmarks(self, guesses_mm: np.ndarray) -> np.ndarray:
         """LM again, with the image turned and zoomed to put the guessed axis in its usual place: [n, 2, 2]."""
@@ -92,9 +90,9 @@ class SliceModel:
     def _landmarks(self, frame: Frame) -> np.ndarray:
         return _array(frame.to_source(self._predict(self.networks.lm, CROP.points, frame).reshape(-1, 2, 2)))
 
-    def _posed(self, centres_mm: np.ndarray, zoom: float, poses: int) -> Frame:
-        angles, flips = self._tensor(np.tile(POSES[:poses], (len(centres_mm), 1))).T
-        return Frame.at(self._tensor(centres_mm.repeat(poses, axis=0)), zoom, angles, flips)
+    def _posed(self, centres_mm: np.ndarray, zoom: float, poses: Sequence[tuple[float, bool]]) -> Frame:
+        angles, flips = self._tensor(np.tile(poses, (len(centres_mm), 1))).T
+        return Frame.at(self._tensor(centres_mm.repeat(len(poses), axis=0)), zoom, angles, flips)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(np.ascontiguousarray(values), dtype=torch.float32, device=self.frames.device)

@@ -23,6 +23,8 @@ class HeartFrame:
     axes: np.ndarray
     """[2, 3]"""
     zoom: float
+    reach_mm: tuple[float, float] = (UNET_FIELD_MM / 2, UNET_FIELD_MM / 2)
+    """In the frame: how far the ventricles lie from its middle, along each axis."""
 
     def on(self, plane: Plane, device: torch.device) -> Frame:
         centre, basis = plane.to_plane(self.centre_mm), self.axes @ np.linalg.pinv(plane.axes) / self.zoom
@@ -49,4 +51,4 @@ def normalised_frame(
     low, high = np.percentile(heart_mm.reshape(-1, 3) @ axes.T, (0.5, 99.5), axis=0)
     radius_mm = heart_radius_mm(equivalent_radius_mm(found.radii_mm[run, :, EPI]).max(axis=1))
     zoom = min(HEART_RADIUS_MM / max(radius_mm, 1), FILLED_SHARE * UNET_FIELD_MM / max(*(high - low), 1))
-    return HeartFrame((low + high) / 2 @ axes, axes, zoom)
+    return HeartFrame((low + high) / 2 @ axes, axes, zoom, tuple((high - low) / 2 * zoom))

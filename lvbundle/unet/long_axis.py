@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from lvbundle.measure import base_and_apex_mm
 from lvbundle.networks import DilatedUNet
 from lvbundle.networks.inputs import CROP, HEART_LENGTH_MM, upright_frame, z_score
 from lvbundle.networks.maps import peak_points
+from lvbundle.parallel import side_by_side
 from lvbundle.refine.breath_hold import View
 from lvbundle.refine.cycle_fit import TIME_HARMONICS
 from lvbundle.refine.extent import Extent
@@ -26,6 +28,7 @@ LEAST_CONFIDENCE = 0.6
 """The share of a mitral point's map that lies about its peak."""
 MOST_UNSURE = 0.12
 """The share of a view's phases that may fall short of that, and be bridged by the others."""
+BATCHES = 6
 JUMP_MM = 6.0
 REACH_MM = 90.0
 PLANE_VIEWS: tuple[Role, ...] = ("two_chamber", "four_chamber")
@@ -94,9 +97,13 @@ def _look(network: DilatedUNet, cine: Cine, guess_mm: np.ndarray) -> tuple[np.nd
     points = CROP.points.to(device)
     frames = torch.from_numpy(cine.frames).to(device)[None]
     images = z_score(*sample(frames, cine.plane.pixel_mm, frame.to_source(points[None]))).transpose(0, 1)
-    logits = (
-        torch.cat([network(batch) + network(batch.flip(3)).flip(3)[:, [0, 2, 1]] for batch in images.split(16)]) / 2
-    )
+
+    @torch.inference_mode()
+    def mirrored_mean(batch: Tensor) -> Tensor:
+        plain, mirrored = network(torch.cat([batch, batch.flip(3)])).chunk(2)
+        return (plain + mirrored.flip(3)[:, [0, 2, 1]]) / 2
+
+    logits = torch.cat(side_by_side(mirrored_mean, images.tensor_split(min(BATCHES, len(images))), device))
 
     peaks, confidences = peak_points(logits[:, 1:], points)
     cavity = logits[:, :1].sigmoid()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from lvbundle.networks import DilatedUNet
@@ -14,7 +15,7 @@ from lvbundle.refine.outlines import Outlines
 from lvbundle.regression.slice_model import SliceModel
 from lvbundle.result import area_mm2, rays
 from lvbundle.unet.frame import HeartFrame
-from lvbundle.unet.stack_view import StackView, predict
+from lvbundle.unet.stack_view import StackView
 from lvbundle.unet.tracing import ANGLES
 
 QUICK_PIXEL_MM, CLOSE_PIXEL_MM = 2.0, 1.0
@@ -42,7 +43,8 @@ class StackModel:
         view = StackView(self.slices, self.depths_mm, self.near, frame, QUICK_PIXEL_MM, phases)
 
         def look(index: int) -> Outlines:
-            return view.traced(predict(network, view.inputs(index, network.in_channels)), index, self.starts_mm[index])
+            maps = view.predict(network, view.inputs(index, network.in_channels))
+            return view.traced(maps, index, self.starts_mm[index])
 
         return self._whole_stack(side_by_side(look, self.near, view.device))
 
@@ -59,11 +61,12 @@ class StackModel:
                 return rough
             which = slice(phases.index(phase), phases.index(phase) + 1)
             inputs = view.inputs(index, network.in_channels)[which]
-            maps = predict(network, inputs)
+            maps = view.predict(network, inputs)
             first = view.traced(maps, index, self.starts_mm[index], which)
             if settled := _settled(first, maps[0, 2], rough, frame.zoom):
                 return settled
-            mirrored = (predict(network, inputs.flip(axes)).flip(axes) for axes in MIRRORS)
+            others = view.predict(network, torch.cat([inputs.flip(axes) for axes in MIRRORS])).split(1)
+            mirrored = (each.flip(axes) for each, axes in zip(others, MIRRORS, strict=True))
             return view.traced(sum(mirrored, maps) / (1 + len(MIRRORS)), index, self.starts_mm[index], which)
 
         # The doubtful ones first, so that no core is left with a long look at the end.

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from lvbundle.networks import DilatedUNet
-from lvbundle.networks.inputs import neighbour_indices, unet_grid, z_score
+from lvbundle.networks.inputs import UNET_FIELD_MM, neighbour_indices, unet_grid, z_score
 from lvbundle.networks.maps import class_probabilities
+from lvbundle.networks.unet import TRIM_STEP
 from lvbundle.parallel import side_by_side
 from lvbundle.refine.outlines import Outlines
 from lvbundle.regression.slice_model import SliceModel
@@ -17,6 +19,8 @@ from lvbundle.unet.frame import HeartFrame
 from lvbundle.unet.tracing import trace
 
 BATCH = 32
+MARGIN_MM, RIM_MM = 12.0, 4.0
+"""The maps reach at least this far beyond the ventricles of the first look, and this much of their edge is watched."""
 
 
 class StackView:
@@ -34,6 +38,8 @@ class StackView:
         self.device = slices[0].frames.device
         self.points = unet_grid(pixel_mm).to(self.device)
         self.frames = [frame.on(model.plane, self.device) for model in slices]
+        a, b = (max(UNET_FIELD_MM / 2 - MARGIN_MM - reach, 0) // (TRIM_STEP * pixel_mm) for reach in frame.reach_mm)
+        self.trim, self.rim = (int(a) * TRIM_STEP, int(b) * TRIM_STEP), round(RIM_MM / pixel_mm)
         self.neighbours = neighbour_indices(depths_mm * frame.zoom).tolist()
         shown = sorted({*wanted, *(self.neighbours[index] for index in wanted)})
         sampled = side_by_side(lambda i: self._sample(slices[i], self.frames[i], phases), shown, self.device)
@@ -50,17 +56,23 @@ class StackView:
         shown = [self.images[index], self.images[self.neighbours[index]]]
         return torch.stack([*shown, shown[0].flip(0)] if channels > 2 else shown, dim=-1).movedim(-1, 1)
 
+    @torch.inference_mode()
+    def predict(self, network: DilatedUNet, inputs: Tensor) -> Tensor:
+        """[n, channel, a, b]: the probabilities of the cavity, the whole left ventricle and the right, then presence.
+
+        They are drawn about the heart alone, unless a ventricle turns out to reach beyond that.
+        """
+        for a, b in dict.fromkeys([self.trim, (0, 0)]):
+            outputs = torch.cat([network(batch, (a, b)) for batch in inputs.split(BATCH)])
+            maps = torch.cat([class_probabilities(outputs)[:, 1:], outputs[:, -1:]], dim=1)
+            maps[:, 1] += maps[:, 0]
+            drawn = maps[:, 1:3].amax(dim=(0, 1)) > 0.5
+            if drawn.sum() == drawn[self.rim : -self.rim, self.rim : -self.rim].sum():
+                break
+        return pad(maps, (b, b, a, a))
+
     def traced(self, maps: Tensor, index: int, start_mm: np.ndarray, phases: slice = slice(None)) -> Outlines:
         """A stack of that one slice."""
         regions = maps[:, :3] * self.visible[index][phases]  # Training says nothing of blanks, or beyond an image.
         fields = trace(regions, maps[:, 3:], self.points, self.frames[index], self.points.new_tensor(start_mm))
         return Outlines(*(field.cpu().double().numpy()[None] for field in fields))
-
-
-@torch.inference_mode()
-def predict(network: DilatedUNet, inputs: Tensor) -> Tensor:
-    """[n, channel, a, b]: the probabilities of the cavity, the whole left ventricle and the right, then presence."""
-    outputs = torch.cat([network(batch) for batch in inputs.split(BATCH)])
-    maps = torch.cat([class_probabilities(outputs)[:, 1:], outputs[:, -1:]], dim=1)
-    maps[:, 1] += maps[:, 0]
-    return maps
