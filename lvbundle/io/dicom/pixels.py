@@ -3,6 +3,8 @@
 import zipfile
 import zlib
 from collections.abc import Container, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import IO, BinaryIO
 
@@ -19,6 +21,8 @@ from lvbundle.io.files import Opener, opened
 from lvbundle.io.transposing import copy_transposed
 from lvbundle.study import SourceImage
 
+ZIP_THREADS = 2
+"""One inflates while the other runs Python. The codecs hold the GIL, so more would not help, nor two for a folder."""
 _READABLE_SYNTAXES = {
     *(*uid.UncompressedTransferSyntaxes, *uid.RLETransferSyntaxes, *uid.JPEGTransferSyntaxes),
     *(*uid.JPEGLSTransferSyntaxes, uid.JPEG2000Lossless, uid.JPEG2000),
@@ -32,9 +36,15 @@ def read_pixels(cines: Sequence[CineImages], container: Path) -> tuple[dict[Cine
         _require_codec(encoding)
     pixels = {cine: np.empty((len(cine.images), *cine.plane.shape), np.float32) for cine in cines}
     frames = {image: frame for cine in cines for image, frame in zip(cine.images, pixels[cine], strict=True)}
-    with opened(container) as open_file, quiet_pydicom():
-        files = group_by(frames, lambda image: image.file)
-        return pixels, {image for in_file in files for image in _read_file(in_file, open_file, frames)}
+    files = list(group_by(frames, lambda image: image.file))
+    threads = 1 if container.is_dir() else ZIP_THREADS
+
+    def read(first: int) -> list[Image]:
+        with opened(container) as open_file, quiet_pydicom():
+            return [image for in_file in files[first::threads] for image in _read_file(in_file, open_file, frames)]
+
+    with ThreadPoolExecutor(threads) as pool:
+        return pixels, set(chain.from_iterable(pool.map(read, range(threads))))
 
 
 def _read_file(images: list[Image], open_file: Opener, frames: dict[Image, np.ndarray]) -> list[Image]:
