@@ -1,11 +1,13 @@
 """Many studies on one machine: the search, the overlap, progress, and stopping."""
 
 import gc
+import multiprocessing
 import pickle
 import shutil
 import signal
 import subprocess
 import sys
+import zipfile
 from itertools import count
 from threading import Barrier
 from unittest.mock import Mock
@@ -112,6 +114,25 @@ def test_files_that_become_another_patients_during_the_run_are_refused(tiny, tmp
     save(as_series(tiny[:5], 1, PatientID="other"), tmp_path / "0")
     with pytest.raises(InputError, match="changed or gone"):
         first.read()
+
+
+def test_a_zip_that_lists_a_name_twice_is_read_again_as_it_was_found(tiny, tmp_path):
+    files = sorted(path for path in save(tiny, tmp_path / "study").rglob("*") if path.is_file())
+    with zipfile.ZipFile(tmp_path / "twice.zip", "w") as zipped, pytest.warns(UserWarning, match="Duplicate"):
+        for file in (*files, files[0]):
+            zipped.write(file, file.relative_to(tmp_path / "study"))
+    twice, once = Cases([tmp_path / "twice.zip", tmp_path / "study"])
+    assert fingerprint(twice.read()) == fingerprint(once.read())
+
+
+def names_found(inputs):
+    return [case.name for case in Cases(inputs).search(Search(parallel=True))]
+
+
+def test_a_worker_of_the_users_own_pool_can_search(tmp_path):
+    names = list("abcdefghijkl")
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply(names_found, [[tmp_path / name for name in names]]) == names
 
 
 def test_an_empty_folder_in_a_cohort_gets_a_failed_row(tiny, result, tmp_path, monkeypatch, caplog):

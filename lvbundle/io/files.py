@@ -53,7 +53,8 @@ def names_in_zip(path: Path) -> list[str]:
         )
     if any(member.flag_bits & 1 for member in members):
         raise InputError(f"{path.name} is protected by a password; unpack it and give the folder.")
-    return sorted(member.filename for member in members if not is_clutter(member.filename))
+    # A zip that was added to may list a name twice, and only the later file can be opened.
+    return sorted({member.filename for member in members if not is_clutter(member.filename)})
 
 
 @contextmanager

@@ -42,8 +42,7 @@ class Search:
     def each(self, function: Callable[[T, "Search"], R], items: Sequence[T]) -> Iterator[R]:
         """In order, with an equal part for each item."""
         part = self.part(1 / max(len(items), 1))
-        # Only a fork starts at once and does not run the user's script again, and only on Linux is it safe.
-        cores = len(os.sched_getaffinity(0)) if self.parallel and sys.platform == "linux" else 1
+        cores = _cores_for_forks() if self.parallel else 1
         if cores == 1 or len(items) < LEAST_PARTS:
             yield from map(function, items, repeat(part))
             return
@@ -56,6 +55,12 @@ class Search:
             raise InputError("A process of the search was killed; check the memory, and repeat the command.") from error
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _cores_for_forks() -> int:
+    """Only a fork starts at once and does not run the user's script again, and only on Linux is it safe."""
+    in_a_pool = multiprocessing.current_process().daemon  # Such a process may start no others.
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" and not in_a_pool else 1
 
 
 def _follow_parent() -> None:

@@ -155,7 +155,7 @@ def _image(tags: Tags, name: str, frame: int, header: Header) -> Image:
 
 
 def _shared(value: T) -> T:
-    """One object for equal values, as a cohort's headers are all held at once."""
+    """One object for equal values, which keeps many headers small, packed or not."""
     return cast("T", _first_seen(value))
 
 
