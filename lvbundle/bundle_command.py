@@ -8,6 +8,7 @@ They change nothing when the bundle is run from Python.
 import inspect
 import sys
 from pathlib import Path
+from traceback import walk_stack
 from types import TracebackType
 
 from fire.parser import DefaultParseValue
@@ -68,6 +69,12 @@ def weights_option(value: object) -> Path:
     if "meta_file" in typed and not Path(typed["meta_file"]).is_file():  # MONAI would export the default network.
         raise InputError(f"{typed['meta_file']} is missing; give a file of configs/networks as --meta_file.")
     return Path(typed.get("ckpt_file", str(value)))
+
+
+def described_network() -> str | None:
+    """The one that the calling parser's metadata names. `@_meta_` would fail in a parser that was given none."""
+    callers = (frame.f_locals.get("self") for frame, _ in walk_stack(None))
+    return next(each for each in callers if isinstance(each, ConfigParser)).get("_meta_::network")
 
 
 def input_error_behind(error: BaseException | None) -> InputError | None:

@@ -5,6 +5,7 @@ import sys
 import onnxruntime
 import pytest
 import torch
+from monai.bundle import ConfigParser
 from monai.data import load_net_with_metadata
 
 from lvbundle.bundle_command import input_error_behind
@@ -80,6 +81,14 @@ def test_onnx_agrees_with_torch(name, count, tool, tmp_path):
         *any_batch,
     )
     assert_onnx_agrees(tmp_path / "x.onnx", network, formats, count)
+
+
+def test_a_users_own_parser_builds_the_networks_with_or_without_metadata():
+    config = BUNDLE_ROOT / "configs" / "inference.json"
+    bare, with_metadata = ConfigParser(ConfigParser.load_config_file(config)), ConfigParser()
+    with_metadata.read_meta(BUNDLE_ROOT / "configs" / "networks" / "la.json")
+    with_metadata.read_config(config)
+    assert [each.get_parsed_content("network_def").primary for each in (bare, with_metadata)] == ["sa_fine", "la"]
 
 
 def test_a_users_own_weights_are_exported_whatever_their_widths(tool, tmp_path):
