@@ -166,6 +166,8 @@ def test_a_worker_that_was_taken_for_dead_can_finish_and_withdraw_nothing(tmp_pa
             late.withdraw("case", "it failed")
     with pytest.raises(InputError):
         second.withdraw("case", "the run is over")
+    with pytest.raises(FileNotFoundError), second.new_case("other", "study"):
+        pass
     assert [path.name for path in tmp_path.iterdir()] == ["case"]
     assert (tmp_path / "case" / "a").read_text() == "second"
 

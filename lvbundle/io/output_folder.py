@@ -93,6 +93,7 @@ class OutputFolder:
     @contextmanager
     def scratch(self, name: str | None = None) -> Iterator[Path]:
         """A hidden folder that is gone afterwards. Its lock tells other runs that its owner is alive."""
+        self._check_permit()  # The lock would make the permit's folders again, and nobody would remove them.
         folder = (self._permit.parent if self._permit else self.path) / (name or _unfinished_name())
         lock = folder.with_suffix(".lock")
         with FileLock(lock, timeout=0):
