@@ -231,3 +231,10 @@ def test_a_case_as_the_first_release_stored_it_is_measured(result, tmp_path, cap
     assert "--image" in capsys.readouterr().err
     assert measure(case, "--image", tmp_path / "input.nii.gz") == 0
     assert results(case)["left_ventricle"]["edv_ml"] == pytest.approx(ml(mask[..., ED] == 1), rel=0.01)
+
+
+def test_a_case_that_outlasted_a_failed_run_gets_one_row(case):
+    write_summary(OutputFolder(case.parent), [Row("study", "failed", message="The memory ran out.")])
+    assert measure(case, "--height", 1.8) == 0
+    with (case.parent / "summary.csv").open() as file:
+        assert [(row["case"], row["height_m"]) for row in csv.DictReader(file)] == [("study", "1.8")]

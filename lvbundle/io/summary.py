@@ -119,11 +119,13 @@ def refresh_summary(output: OutputFolder) -> None:
     if (output.path / SUMMARY).exists():
         with (output.path / SUMMARY).open(encoding="utf-8-sig", errors="replace", newline="") as file:
             cells = [each for each in csv.DictReader(file) if each.get("status") == "failed"]
+        stored = stored_rows(output.path)
         failed = (
             Row(each.get("case", ""), "failed", message=each.get("message", ""), source=each.get("source"))
             for each in cells
+            if each.get("case") not in stored  # A case stays when a run fails through no fault of its study.
         )
-        write_summary(output, [*stored_rows(output.path).values(), *failed])
+        write_summary(output, [*stored.values(), *failed])
 
 
 def as_csv(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
