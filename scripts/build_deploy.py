@@ -5,6 +5,7 @@
 
 import argparse
 import shutil
+import sys
 import tempfile
 import tomllib
 from importlib.metadata import version
@@ -41,8 +42,11 @@ def stage(folder: Path, config: Path) -> None:
     shutil.copytree(ROOT / "lvbundle", folder / "app" / "lvbundle", ignore=caches)
     with (folder / "app" / "requirements.txt").open("a") as requirements:
         requirements.write(f"# lvbundle's own.\n{pinned_dependencies()}")
-    settings = yaml.safe_load(config.read_bytes())
-    settings["application"]["version"] = __version__
+    try:
+        settings = yaml.safe_load(config.read_bytes())
+        settings["application"]["version"] = __version__
+    except (OSError, yaml.YAMLError, KeyError, TypeError):
+        sys.exit(f"{config} cannot be read as YAML with a section application; start from {APP / 'app.yaml'}.")
     (folder / "app" / "app.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
     (folder / "docs").mkdir()
     for name, source in (DOCS | LICENCES).items():
