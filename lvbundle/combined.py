@@ -34,10 +34,9 @@ class CombinedMethod(UNetMethod):
         self, study: Study, found: Outlines, stack: StackModel, frame: HeartFrame, ends: list[int], survey: Survey
     ) -> tuple[Outlines, tuple[Flag, ...]]:
         found, _ = super()._judged(study, found, stack, frame, ends, survey)
-        looks = appearances(stack.slices, {index: found.centres_mm[index] for index in stack.near}, ends, survey.zoom)
+        looks = appearances(stack.slices, dict(enumerate(found.centres_mm)), ends, survey.zoom)
         logits = slice_logits(looks, survey.fractions(study)).T.clip(-MOST_LOGIT, MOST_LOGIT)
-        polar_mm = found.radii_mm.copy()
-        polar_mm[stack.near] = [look.radii_mm for look in looks.values()]
+        polar_mm = np.array([look.radii_mm for look in looks.values()])
         changes_mm = polar_mm - found.radii_mm
         agreement = np.exp(-np.square(np.abs(changes_mm).mean(axis=(2, 3)) * survey.zoom / AGREEMENT_MM))
         # MB's contour stands in where it sees a ventricle, and the U-Net hardly does or its outline has collapsed.

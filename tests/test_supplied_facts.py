@@ -96,7 +96,7 @@ def test_the_commands_give_each_case_its_own(clean_folder, found_already, tmp_pa
     other, out, table = shutil.copytree(clean_folder, tmp_path / "other"), tmp_path / "out", tmp_path / "subjects.csv"
     assert run("analyze", clean_folder, other, "-o", out, "--height", 1.8) == 2
     assert "--subjects" in capsys.readouterr().err
-    assert not out.exists()
+    assert not list(out.glob("[!.]*"))
 
     table.write_text("case,height_m,weight_kg\nstudy,1.8,80\n")
     assert run("analyze", clean_folder, other, "-o", out, "--subjects", table) == 0

@@ -150,8 +150,9 @@ def _extreme_phases(model: SliceModel, centre_mm: np.ndarray, zoom: float) -> li
     """Roughly ED and ES, in order of time, judged by one slice."""
     phases = np.unique(np.arange(PROBED_PHASES) * len(model) // PROBED_PHASES)
     if len(phases) > 2:
-        radii_mm, _ = model.at(phases.tolist()).radii(np.tile(centre_mm, (len(phases), 1)), zoom, coarse=True)
-        phases = np.sort(phases[area_mm2(radii_mm[:, ENDO]).argsort()[[0, -1]]])
+        radii_mm, logits = model.at(phases.tolist()).radii(np.tile(centre_mm, (len(phases), 1)), zoom, coarse=True)
+        areas = area_mm2(radii_mm[:, ENDO]) * expit(logits)  # At ES, a basal slice may show the atrium.
+        phases = np.sort(phases[areas.argsort()[[0, -1]]])
     return phases.tolist()
 
 

@@ -36,8 +36,9 @@ class UNetMethod:
         models = [SliceModel.of(cine, self.networks) for cine in study.short_axis]
         survey = locate(study, models)
         views, series, flags = find_views(study, survey, has_network=hasattr(self.networks, "la"))
+        stack = StackModel(models, study.positions_mm * (1 if survey.base_first else -1), survey.centres_mm)
         two_chamber = views["two_chamber"].plane if "two_chamber" in views else None
-        stack, frame = self._first_look(study, models, survey, two_chamber)
+        frame = self._frame(study, stack, survey, two_chamber)
 
         rough = stack.quick_outlines(self.networks.sa, frame)
         extent = Extent(
@@ -62,19 +63,12 @@ class UNetMethod:
         unsure = doubts(study, extent, ends, contours, judge_base=not by_plane)
         return replace(found, flags=(*found.flags, *unsure, *objections))
 
-    def _first_look(
-        self, study: Study, models: list[SliceModel], survey: Survey, two_chamber: Plane | None
-    ) -> tuple[StackModel, HeartFrame]:
-        """At the fullest phase. Later looks leave out the slices that lie well beyond the ventricle."""
-        sign = 1 if survey.base_first else -1
-        stack = StackModel(models, study.positions_mm * sign, survey.centres_mm, range(len(models)))
+    def _frame(self, study: Study, stack: StackModel, survey: Survey, two_chamber: Plane | None) -> HeartFrame:
         plane = study.short_axis[survey.middle].plane
         first = HeartFrame(plane.to_patient(survey.centres_mm[survey.middle]), plane.axes, FIRST_ZOOM * survey.zoom)
         found = stack.quick_outlines(self.networks.sa, first, slice(survey.fullest_phase, survey.fullest_phase + 1))
         run = ventricle_run(found.logits[:, 0], survey.middle)
-        possible = [*survey.run, *np.flatnonzero(found.logits > -SURE).tolist()]
-        near = stack.near[max(min(possible) - 1, 0) : max(possible) + 2]
-        return replace(stack, near=near), normalised_frame(study, found, run, study.normal * sign, two_chamber)
+        return normalised_frame(study, found, run, study.normal * (1 if survey.base_first else -1), two_chamber)
 
     def _judged(
         self, study: Study, found: Outlines, stack: StackModel, frame: HeartFrame, ends: list[int], survey: Survey

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from lvbundle.networks import DilatedUNet
 from lvbundle.parallel import side_by_side
-from lvbundle.refine.extent import LEAST_EVIDENCE, SURE
+from lvbundle.refine.extent import SURE
 from lvbundle.refine.outlines import Outlines
 from lvbundle.regression.slice_model import SliceModel
 from lvbundle.result import area_mm2, rays
@@ -26,7 +26,7 @@ SAME_WALL_MM, MOST_HAZE_MM2 = 1.5, 100.0
 TIP_MM2 = 500.0
 """Or if the ventricle is too small to matter. All three are in the zoomed frame."""
 QUICK_WEIGHT = 0.2
-"""The quick look's say in the walls of such an image."""
+"""The quick look's say in walls on which the two agree."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,28 +36,25 @@ class StackModel:
     """Each slice's position, rising from the base to the apex."""
     starts_mm: np.ndarray
     """[slice, 2]: roughly where the ventricle is."""
-    near: range
-    """The slices that may hold it. The others get empty outlines."""
 
     def quick_outlines(self, network: DilatedUNet, frame: HeartFrame, phases: slice = slice(None)) -> Outlines:
-        view = StackView(self.slices, self.depths_mm, self.near, frame, QUICK_PIXEL_MM, phases)
+        view = StackView(self.slices, self.depths_mm, frame, QUICK_PIXEL_MM, phases)
 
         def look(index: int) -> Outlines:
             maps = view.predict(network, view.inputs(index, network.in_channels))
             return view.traced(maps, index, self.starts_mm[index])
 
-        return self._whole_stack(side_by_side(look, self.near, view.device))
+        return Outlines.joined(side_by_side(look, range(len(self.slices)), view.device))
 
     def close_outlines(self, network: DilatedUNet, frame: HeartFrame, ends: list[int], quick: Outlines) -> Outlines:
         """Where one look leaves a doubt, the mean over four mirror images."""
-        phases = sorted(set(ends))  # A single phase is both ED and ES.
-        view = StackView(self.slices, self.depths_mm, self.near, frame, CLOSE_PIXEL_MM, phases)
-        ventricles = {phase: span(quick.logits[:, phase] > -SURE) or self.near for phase in phases}
+        slices, phases = range(len(self.slices)), sorted(set(ends))  # A single phase is both ED and ES.
+        view = StackView(self.slices, self.depths_mm, frame, CLOSE_PIXEL_MM, phases)
 
         def look(image: tuple[int, int]) -> Outlines:
             index, phase = image
             rough = quick.at([index], [phase])
-            if rough.logits < -SURE and index not in ventricles[phase]:
+            if _beyond_ventricle(quick.logits[:, phase], index):
                 return rough
             which = slice(phases.index(phase), phases.index(phase) + 1)
             inputs = view.inputs(index, network.in_channels)[which]
@@ -70,25 +67,14 @@ class StackModel:
             return view.traced(sum(mirrored, maps) / (1 + len(MIRRORS)), index, self.starts_mm[index], which)
 
         # The doubtful ones first, so that no core is left with a long look at the end.
-        images = sorted(product(self.near, phases), key=lambda image: abs(quick.logits[image]))
+        images = sorted(product(slices, phases), key=lambda image: abs(quick.logits[image]))
         found = dict(zip(images, side_by_side(look, images, view.device), strict=True))
-        return self._whole_stack([Outlines.joined([found[index, end] for end in ends], axis=1) for index in self.near])
-
-    def _whole_stack(self, found: Sequence[Outlines]) -> Outlines:
-        by_slice, phases = dict(zip(self.near, found, strict=True)), found[0].logits.shape[1]
-        return Outlines.joined([by_slice.get(i) or _empty(start, phases) for i, start in enumerate(self.starts_mm)])
+        return Outlines.joined([Outlines.joined([found[index, end] for end in ends], axis=1) for index in slices])
 
 
-def span(marked: np.ndarray) -> range:
-    """From the first marked slice to the last."""
-    indices = np.flatnonzero(marked)
-    return range(indices[0], indices[-1] + 1) if len(indices) else range(0)
-
-
-def _empty(centre_mm: np.ndarray, phases: int) -> Outlines:
-    none = np.zeros((1, phases, ANGLES))
-    centres_mm, logits = np.tile(centre_mm, (1, phases, 1)), np.full((1, phases), LEAST_EVIDENCE)
-    return Outlines(centres_mm, np.stack([none, none], axis=2), none, none, logits)
+def _beyond_ventricle(logits: np.ndarray, index: int) -> bool:
+    """Whether this slice and all to one side of it surely hold none, while some slice may."""
+    return bool(min(logits[: index + 1].max(), logits[index:].max()) < -SURE < logits.max())
 
 
 def _settled(close: Outlines, right: Tensor, quick: Outlines, zoom: float) -> Outlines | None:

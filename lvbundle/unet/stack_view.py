@@ -24,13 +24,12 @@ MARGIN_MM, RIM_MM = 12.0, 4.0
 
 
 class StackView:
-    """Some phases of the slices `wanted`, and of their neighbours, sampled in one frame."""
+    """Some phases of every slice, sampled in one frame."""
 
     def __init__(
         self,
         slices: Sequence[SliceModel],
         depths_mm: np.ndarray,
-        wanted: range,
         frame: HeartFrame,
         pixel_mm: float,
         phases: list[int] | slice,
@@ -41,9 +40,10 @@ class StackView:
         a, b = (max(UNET_FIELD_MM / 2 - MARGIN_MM - reach, 0) // (TRIM_STEP * pixel_mm) for reach in frame.reach_mm)
         self.trim, self.rim = (int(a) * TRIM_STEP, int(b) * TRIM_STEP), round(RIM_MM / pixel_mm)
         self.neighbours = neighbour_indices(depths_mm * frame.zoom).tolist()
-        shown = sorted({*wanted, *(self.neighbours[index] for index in wanted)})
-        sampled = side_by_side(lambda i: self._sample(slices[i], self.frames[i], phases), shown, self.device)
-        self.images, self.visible = (dict(zip(shown, part, strict=True)) for part in zip(*sampled, strict=True))
+        sampled = side_by_side(
+            lambda i: self._sample(slices[i], self.frames[i], phases), range(len(slices)), self.device
+        )
+        self.images, self.visible = zip(*sampled, strict=True)
 
     def _sample(self, model: SliceModel, frame: Frame, phases: list[int] | slice) -> tuple[Tensor, Tensor]:
         cine = model.frames[phases].transpose(0, 1)
