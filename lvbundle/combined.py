@@ -30,6 +30,9 @@ MOST_LOGIT = 4.5
 class CombinedMethod(UNetMethod):
     """Both methods vote on which slices are ventricle, and the contours are their weighted mean."""
 
+    one_look_may_do = True
+    """MB steadies the contours, as the mirror images otherwise would."""
+
     def _judged(
         self, study: Study, found: Outlines, stack: StackModel, frame: HeartFrame, ends: list[int], survey: Survey
     ) -> tuple[Outlines, tuple[Flag, ...]]:

@@ -14,7 +14,7 @@ from lvbundle.parallel import side_by_side
 from lvbundle.raster import label_map
 from lvbundle.regression.locate import locate
 from lvbundle.regression.slice_model import SliceModel
-from lvbundle.unet import method, stack_model
+from lvbundle.unet import method
 
 CPU = torch.device("cpu")
 
@@ -43,17 +43,10 @@ def test_a_heart_larger_than_the_first_look_saw_is_outlined_whole(pipeline, clea
 
 
 def test_one_close_look_measures_as_four_do(pipeline, clean, result, monkeypatch):
-    monkeypatch.setattr(stack_model, "SURE", np.inf)
-    monkeypatch.setattr(stack_model, "TIP_MM2", 0)
+    monkeypatch.setattr(pipeline.segment, "one_look_may_do", False)
     thorough = pipeline(clean).left_ventricle
     assert result.left_ventricle.volume_curve_ml != thorough.volume_curve_ml
     assert result.left_ventricle.volume_curve_ml == pytest.approx(thorough.volume_curve_ml, rel=0.02)
-
-
-def test_a_slice_that_seems_empty_within_the_ventricle_still_gets_its_close_look():
-    logits = np.array([-5, -4, 5, -5, 5, -1, -5])
-    assert [index for index in range(7) if stack_model._beyond_ventricle(logits, index)] == [0, 1, 6]
-    assert not stack_model._beyond_ventricle(np.full(3, -5), 0)
 
 
 @pytest.mark.parametrize("first", [0, 3, 7])

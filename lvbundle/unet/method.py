@@ -29,6 +29,8 @@ BASAL_CAUTION = 1.0
 class UNetMethod:
     """Turns a study into contours of both ventricles with the three U-Nets."""
 
+    one_look_may_do = False
+
     def __init__(self, networks: Networks) -> None:
         self.networks = networks
 
@@ -48,7 +50,7 @@ class UNetMethod:
         cycle = Cycle(filling_of(quick.radii_mm, extent.runs[1]))
         ends = cycle.ends
 
-        close = stack.close_outlines(self.networks.sa_fine, frame, ends, rough)
+        close = stack.close_outlines(self.networks.sa_fine, frame, ends, rough, self.one_look_may_do)
         close, objections = self._judged(study, close, stack, frame, ends, survey)
         extent = replace(
             extent, logits=np.array(nested(*closed_apex(close.logits, close.radii_mm, survey.base_first).T))

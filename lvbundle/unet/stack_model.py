@@ -22,9 +22,9 @@ QUICK_PIXEL_MM, CLOSE_PIXEL_MM = 2.0, 1.0
 MIRRORS = ((3,), (2,), (2, 3))
 """The axes to flip. A mean over these and the image itself is the same for a mirrored image."""
 SAME_WALL_MM, MOST_HAZE_MM2 = 1.5, 100.0
-"""One close look will do if its walls are this near the quick one's, and its right ventricle is this clear."""
+"""In the zoomed frame. One close look will do with walls this near the quick one's, and a right ventricle so clear."""
 TIP_MM2 = 500.0
-"""Or if the ventricle is too small to matter. All three are in the zoomed frame."""
+"""Or where the ventricle is smaller than this, and so hardly adds to a volume."""
 QUICK_WEIGHT = 0.2
 """The quick look's say in walls on which the two agree."""
 
@@ -46,21 +46,20 @@ class StackModel:
 
         return Outlines.joined(side_by_side(look, range(len(self.slices)), view.device))
 
-    def close_outlines(self, network: DilatedUNet, frame: HeartFrame, ends: list[int], quick: Outlines) -> Outlines:
-        """Where one look leaves a doubt, the mean over four mirror images."""
+    def close_outlines(
+        self, network: DilatedUNet, frame: HeartFrame, ends: list[int], quick: Outlines, one_may_do: bool
+    ) -> Outlines:
+        """The mean over four mirror images, unless `one_may_do` and the first leaves no doubt."""
         slices, phases = range(len(self.slices)), sorted(set(ends))  # A single phase is both ED and ES.
         view = StackView(self.slices, self.depths_mm, frame, CLOSE_PIXEL_MM, phases)
 
         def look(image: tuple[int, int]) -> Outlines:
             index, phase = image
-            rough = quick.at([index], [phase])
-            if _beyond_ventricle(quick.logits[:, phase], index):
-                return rough
             which = slice(phases.index(phase), phases.index(phase) + 1)
             inputs = view.inputs(index, network.in_channels)[which]
             maps = view.predict(network, inputs)
             first = view.traced(maps, index, self.starts_mm[index], which)
-            if settled := _settled(first, maps[0, 2], rough, frame.zoom):
+            if one_may_do and (settled := _settled(first, maps[0, 2], quick.at([index], [phase]), frame.zoom)):
                 return settled
             others = view.predict(network, torch.cat([inputs.flip(axes) for axes in MIRRORS])).split(1)
             mirrored = (each.flip(axes) for each, axes in zip(others, MIRRORS, strict=True))
@@ -70,11 +69,6 @@ class StackModel:
         images = sorted(product(slices, phases), key=lambda image: abs(quick.logits[image]))
         found = dict(zip(images, side_by_side(look, images, view.device), strict=True))
         return Outlines.joined([Outlines.joined([found[index, end] for end in ends], axis=1) for index in slices])
-
-
-def _beyond_ventricle(logits: np.ndarray, index: int) -> bool:
-    """Whether this slice and all to one side of it surely hold none, while some slice may."""
-    return bool(min(logits[: index + 1].max(), logits[index:].max()) < -SURE < logits.max())
 
 
 def _settled(close: Outlines, right: Tensor, quick: Outlines, zoom: float) -> Outlines | None:
