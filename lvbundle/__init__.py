@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Cases", "InputError", "Pipeline", "Result", "__version__", "analyze"]
 
-# Imported on first use, because torch and MONAI take seconds.
+# Imported on first use, because torch takes seconds.
 _MODULES = {"Cases": "io.cases", "Pipeline": "pipeline", "Result": "result", "analyze": "pipeline"}
 
 

@@ -14,7 +14,10 @@ Value = TypeVar("Value")
 
 
 def side_by_side(function: Callable[[Item], Value], items: Iterable[Item], device: torch.device) -> list[Value]:
-    """`map`, on as many threads as torch has. One slice's operations are too small for torch to share out well."""
+    """`map`, on as many threads as torch has. One slice's operations are too small for torch to share out well.
+
+    Modes such as `torch.inference_mode` belong to a thread, so `function` must enter its own.
+    """
     items, threads = list(items), torch.get_num_threads()
     workers = min(threads, len(items), MOST_THREADS)
     if workers < 2 or device.type != "cpu":

@@ -78,7 +78,11 @@ class Pipeline:
         facts = facts or Facts()
         study = facts.applied(study)
         # By default a GPU convolves with 10-bit mantissas, which would set it apart from the CPU.
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        # A caller's mixed precision would round the coordinates too.
+        with (
+            torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
+            torch.autocast(self.segment.networks.device.type, enabled=False),
+        ):
             found = self.segment(study)
         areas = area_mm2(found.contours.radii_mm) * found.contours.drawn[..., None]
         if not (areas[..., ENDO].any() and areas[..., EPI].any(axis=0).all()):

@@ -62,6 +62,15 @@ def test_threads_change_no_number(two_threads, pipeline, clean, result):
     )
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_still_cine_is_measured_alike_within_a_callers_mixed_precision(pipeline, clean):
+    cines = tuple(replace(cine, frames=cine.frames[[0] * clean.phases]) for cine in clean.short_axis)
+    still = replace(clean, short_axis=cines, long_axis=())
+    with torch.autocast("cpu"):
+        within = pipeline(still)
+    assert within.left_ventricle == pipeline(still).left_ventricle
+
+
 def test_torch_keeps_its_threads_even_after_an_error(two_threads):
     assert side_by_side(lambda item: (item, torch.get_num_threads()), "abc", CPU) == [("a", 1), ("b", 1), ("c", 1)]
     with pytest.raises(ZeroDivisionError):

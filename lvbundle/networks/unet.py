@@ -11,6 +11,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 PATCH = 2
 """The first layer reads, and the last writes, squares of this many pixels: fine detail at a quarter of the cost."""
 TRIMMED_LEVELS = 2
+"""The finest levels of the decoder, which may be run on the middle of the image alone."""
 TRIM_STEP = PATCH * 2**TRIMMED_LEVELS
 
 

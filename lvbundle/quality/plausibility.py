@@ -85,4 +85,4 @@ def backtracks(curve_ml: np.ndarray, periodic: bool) -> np.ndarray:
     emptying = (np.arange(count) - fullest - 1) % count < (curve_ml.argmin() - fullest) % count
     steps_ml = (curve_ml - np.roll(curve_ml, 1)) * np.where(emptying, 1, -1)
     steps_ml[0] *= periodic
-    return steps_ml.clip(min=0) / np.ptp(curve_ml)
+    return steps_ml.clip(min=0) / max(np.ptp(curve_ml), 1e-9)

@@ -22,6 +22,7 @@ USUAL_MM = np.array([1.5, 5.0, 5.0, 5.0])
 """The expected size of the margin between the two networks' habits of drawing, and of each part of a shift."""
 LEAST_NOISE_MM = 0.05
 STEP_MM = 1e-7
+"""Of the finite differences that give the fit its slopes."""
 SHARED_ERROR = 2.5
 """Errors are alike along a wall and in both phases, so the gaps say less than their number suggests."""
 CONVINCING = 1.5

@@ -29,6 +29,7 @@ LEAST_CONFIDENCE = 0.6
 MOST_UNSURE = 0.12
 """The share of a view's phases that may fall short of that, and be bridged by the others."""
 BATCHES = 6
+"""A view's phases are split into this many, for the cores to share."""
 JUMP_MM = 6.0
 REACH_MM = 90.0
 PLANE_VIEWS: tuple[Role, ...] = ("two_chamber", "four_chamber")

@@ -22,7 +22,6 @@ FAINTEST = 0.6
 LEAST_AREA_MM2 = 30.0
 """In the zoomed frame. A ventricle much smaller than this counts as none."""
 
-
 _APART = (torch.arange(ANGLES) - torch.arange(ANGLES)[:, None]).abs()
 _NEARNESS = (0.2 ** torch.minimum(_APART, ANGLES - _APART)).clamp(min=1e-12)
 """Of every two rays."""
