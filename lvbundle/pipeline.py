@@ -81,7 +81,7 @@ class Pipeline:
         # A caller's mixed precision would round the coordinates too.
         with (
             torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
-            torch.autocast(self.segment.networks.device.type, enabled=False),
+            torch.autocast(torch.device(self.provenance.device).type, enabled=False),
         ):
             found = self.segment(study)
         areas = area_mm2(found.contours.radii_mm) * found.contours.drawn[..., None]
